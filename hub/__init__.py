@@ -1,0 +1,3 @@
+"""memstream: an AI agent's memory as a stream."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,38 @@
+"""`memstream sync`: push everything along, and wait until it has arrived."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from hub import launcher
+from hub.daemon.report import Report, open_stream, report, wait_for_hub
+from hub.delivery import control
+from hub.delivery.records import WAKE
+from hub.errors import MemstreamError
+from hub.memory.service import Memory
+
+
+async def catch_up(memory: Memory, timeout: float) -> Report:
+    """The report once nothing is behind, nothing more can happen by itself, or time is up."""
+    home, began, deadline = memory.home, time.time(), time.monotonic() + timeout
+    memory.absorb()
+    with suppress(MemstreamError):  # The report says what is wrong.
+        await wait_for_hub(home, timeout)
+        launcher.ring(home, launcher.SYNC_NOW)
+        async with open_stream(home) as stream:
+            for records in await control.all_records(stream, []):
+                await records.ask_runner(WAKE)
+    pause = 0.02
+    while True:
+        status = await report(memory)
+        if not status.hub["running"]:
+            status.behind.append("hub")
+        hopeless = {
+            f"sink {sink.name}"
+            for sink in status.sinks
+            if sink.state in ("paused", "misconfigured")
+            or (sink.state == "blocked" and sink.failed_at > began)
+        }
+        if hopeless.issuperset(status.behind) or time.monotonic() > deadline:
+            return status
+        await asyncio.sleep(pause := min(0.5, pause * 1.5))

@@ -1,0 +1,107 @@
+"""From the clone to the sinks: the broker, the relay and the runners, restarted together on any failure."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from hub.config import config_version, variables
+from hub.daemon.backup import Backup
+from hub.daemon.sinks import Sinks
+from hub.errors import BrokerError, ConfigError, MemstreamError, Problem, describe
+from hub.memory.service import Memory
+from hub.store.address import store_id
+from hub.store.repository import Store
+from hub.stream.broker import Broker
+from hub.stream.embedded import EmbeddedServer
+from hub.stream.layout import Layout
+from hub.stream.reader import Stream
+from hub.stream.relay import Relay
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1
+"""For what rings no bell: the user's own `git commit`, and changes to the settings."""
+
+
+class Pipeline:
+    def __init__(self, memory: Memory, fetch: Callable[[], Awaitable[None]]) -> None:
+        self._memory = memory
+        self._home = memory.home
+        self._store = Store(memory.home)  # Its own handle, so that reading history never waits for a write.
+        self._fetch = fetch
+        self._embedded: EmbeddedServer | None = None
+        self._error: Problem | None = None
+        self._sinks: Sinks | None = None
+        self.stream: Stream | None = None
+        """Set while connected."""
+        self.settings_version: tuple[int, ...] | None = None
+        """The version of the settings that the sinks are running with."""
+        self.wake = asyncio.Event()
+        self.on_change: Callable[[], None] = lambda: None
+
+    @property
+    def problems(self) -> list[Problem]:
+        return ([self._error] if self._error else []) + (self._sinks.problems if self._sinks else [])
+
+    async def run(self) -> None:
+        delay = 0.0
+        while True:
+            try:
+                async with self._broker() as broker, broker.connect() as client:
+                    await self._serve(broker, Stream(client, Layout(store_id(self._store))))
+            except Exception as error:
+                while isinstance(error, ExceptionGroup):
+                    error = error.exceptions[0]
+                known = error if isinstance(error, MemstreamError) else BrokerError(describe(error))
+                delay = min(3, delay * 2) if self._error else 0.1
+                if known.problem("stream") != self._error:
+                    log.warning("Stream: %s", known)
+                self._error = known.problem("stream")
+            self.on_change()
+            await asyncio.sleep(delay)
+
+    @asynccontextmanager
+    async def _broker(self) -> AsyncIterator[Broker]:
+        if outside := Broker.outside(variables(self._home)):
+            self._embedded = None
+            yield outside
+        else:
+            self._embedded = EmbeddedServer(self._home)
+            async with self._embedded.running() as broker:
+                yield broker
+
+    async def _serve(self, broker: Broker, stream: Stream) -> None:
+        committer = self._memory.committer
+        config = committer.config
+        relay = Relay(self._store, stream, mask=config.mask_secrets, fetch=self._fetch)
+        sinks = self._sinks = Sinks(self._home, broker, stream.layout.store)
+        async with Backup(self._home, stream).kept(config.replicas):
+            await relay.open(config.replicas)
+            self._home.save("broker", {"url": broker.url, "store": stream.layout.store})
+            self.stream = stream
+            try:
+                while True:
+                    self.wake.clear()
+                    version = config_version(self._home)
+                    config = committer.config  # This fixes a new feed's "now"; the relay must then reach it.
+                    await relay.catch_up()
+                    self._error = None
+                    if version != self.settings_version:
+                        with suppress(ConfigError):  # `status` reports a broken env file.
+                            await sinks.follow(config.sinks, variables(self._home))
+                        self.settings_version = version
+                    self.on_change()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(POLL_SECONDS):
+                            await self.wake.wait()
+                    await self._check_broker(stream)
+            finally:
+                self.stream = self.settings_version = None
+                await sinks.follow({}, {})
+
+    async def _check_broker(self, stream: Stream) -> None:
+        if self._embedded and self._embedded.lost_its_data:
+            raise BrokerError("The broker's data was deleted, so the stream is being rebuilt from git.")
+        if not self._embedded and not self.wake.is_set():
+            await stream.last_sequence()  # Raises if someone deleted the stream.

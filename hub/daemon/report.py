@@ -1,0 +1,191 @@
+"""The answer to "is everything delivered, and if not, why, and what do I do?"."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from itertools import takewhile
+from typing import Any
+
+from pydantic import BaseModel
+from pygit2 import Oid
+
+from hub import launcher
+from hub.config import config_version, variables
+from hub.daemon.backup import delivered_commit
+from hub.delivery import control
+from hub.delivery.control import SinkStatus
+from hub.errors import BrokerError, ConfigError, MemstreamError, Problem
+from hub.home import Home
+from hub.memory.service import Memory
+from hub.store.repository import Store
+from hub.stream.broker import Broker
+from hub.stream.reader import Stream
+
+
+class StoreStatus(BaseModel):
+    path: str
+    id: str | None
+    branch: str
+    commit: str
+    notes: int
+    remote: str | None
+    unpushed: int = 0
+    unpushed_seconds: float = 0
+
+
+class StreamStatus(BaseModel):
+    broker: str
+    name: str
+    messages: int
+    commit: str | None
+    """The last commit that is published."""
+    behind: int
+    """Final commits that are not."""
+    lag_seconds: float = 0
+
+
+class Report(BaseModel):
+    ok: bool = False
+    """Nothing is behind, and there are no problems."""
+    home: str
+    store: StoreStatus
+    hub: dict[str, Any]
+    stream: StreamStatus | None = None
+    sinks: list[SinkStatus] = []
+    behind: list[str] = []
+    problems: list[Problem] = []
+
+
+@asynccontextmanager
+async def open_stream(home: Home) -> AsyncIterator[Stream]:
+    """This home's stream, or the one that MEMSTREAM_NATS_URL leads to on a machine with no hub."""
+    store = home.load("broker").get("store") or variables(home).get("MEMSTREAM_STORE")
+    async with Broker.of(home).connect() as client:
+        yield await Stream.find(client, store)
+
+
+async def report(memory: Memory) -> Report:
+    home = memory.home
+    status = await asyncio.to_thread(_local_report, memory)
+    configured = memory.committer.config.sinks
+    if status.hub["running"]:
+        try:
+            async with open_stream(home) as stream:
+                await add_stream(status, memory.store, stream, list(configured))
+        except MemstreamError as error:
+            status.behind.append("stream")
+            if status.hub.get("connected") and not any(
+                problem["where"] == "stream" for problem in status.problems
+            ):
+                status.problems.append(error.problem("stream"))
+    if status.stream is None:
+        state = "starting" if status.hub["running"] else "stopped"
+        status.sinks = [SinkStatus(name=name, state=state) for name in configured]
+    _judge_sinks(status, home, configured, str(memory.store.final()))
+    status.ok = not status.behind and not status.problems
+    return status
+
+
+def _local_report(memory: Memory) -> Report:
+    home, store = memory.home, memory.store
+    problems = memory.absorb() + memory.index.odd_files() + memory.problems()
+    try:
+        variables(home)
+    except ConfigError as error:
+        problems.append(error.problem("config"))
+    running = launcher.is_running(home)
+    hub = home.load("hub") if running else {}
+    problems += [problem for problem in hub.pop("problems", []) if problem not in problems]
+    head = store.head()
+    summary = StoreStatus(
+        path=str(home.clone),
+        id=store.setting("memstream.store"),
+        branch=store.branch,
+        commit=str(head),
+        notes=memory.index.catch_up(),
+        remote=store.remote_url,
+    )
+    if store.remote_url:
+        summary.unpushed, summary.unpushed_seconds = _distance(store, head, store.final())
+    behind = ["remote"] if summary.unpushed else []
+    return Report(
+        home=str(home.root), store=summary, hub={**hub, "running": running}, behind=behind, problems=problems
+    )
+
+
+def _distance(store: Store, tip: Oid, place: Oid | None) -> tuple[int, float]:
+    """How many commits follow `place`, and the age of the oldest."""
+    times = [
+        commit.commit_time
+        for commit in takewhile(lambda commit: commit.id != place, store.first_parents(tip))
+    ]
+    return len(times), round(max(0, time.time() - times[-1]), 1) if times else 0
+
+
+async def add_stream(status: Report, store: Store, stream: Stream, configured: list[str]) -> None:
+    last, final = await stream.last(stream.layout.checkpoint), store.final()
+    place = last and Oid(hex=last.message.commit)
+    behind, lag = _distance(store, final, place) if final else (0, 0)
+    info = await stream.js.stream_info(stream.layout.stream)
+    sinks = await asyncio.gather(*map(control.status_of, await control.all_records(stream, configured)))
+    status.sinks = list(sinks)
+    status.stream = StreamStatus(
+        broker=str(Broker.of(store.home)),
+        name=stream.layout.stream,
+        messages=info.state.messages,
+        commit=last and last.message.commit,
+        behind=behind,
+        lag_seconds=lag,
+    )
+    if behind:
+        status.behind.append("stream")
+
+
+def _judge_sinks(status: Report, home: Home, configured: dict[str, Any], final: str) -> None:
+    from_hub = {problem["where"]: problem for problem in status.problems}
+    is_current = status.hub.pop("settings", None) == list(config_version(home))
+    for sink in status.sinks:
+        where = f"sink {sink.name}"
+        if sink.name in configured:
+            sink.type = str(configured[sink.name].get("type", ""))
+            if not status.hub["running"]:
+                sink.commit = delivered_commit(home, status.store.id, sink.name)
+                sink.caught_up = sink.commit == final
+                if not sink.caught_up:
+                    sink.cause, sink.fix = "No hub is running.", "Run `memstream sync` or `memstream up`."
+            elif not is_current:
+                sink.caught_up, sink.state, sink.cause = False, "starting", ""
+            elif where in from_hub and from_hub[where]["fix"]:
+                sink.caught_up, sink.state = False, "misconfigured"
+                sink.cause, sink.fix = from_hub[where]["cause"], from_hub[where]["fix"]
+        elif sink.state == "stopped":
+            sink.cause = "It is not in config.toml, and no runner is attached."
+            sink.fix = f"Start it again, or forget it with `memstream sink remove {sink.name}`."
+        if not sink.caught_up and (sink.name in configured or sink.state != "stopped"):
+            status.behind.append(where)
+        if sink.cause and where not in from_hub:
+            status.problems.append(Problem(where=where, cause=sink.cause, fix=sink.fix))
+        if sink.dead_letters:
+            cause = f"{sink.dead_letters} dead letter{'s' * (sink.dead_letters > 1)}."
+            status.problems.append(Problem(where=where, cause=cause, fix="See `memstream dlq list`."))
+        for path, cause in sink.differing.items():
+            status.problems.append(
+                Problem(where=where, cause=f"{path}: {cause}", fix="Change or exclude that note.")
+            )
+
+
+async def wait_for_hub(home: Home, timeout: float = 30) -> None:
+    """Start a hub if none runs, and wait until its stream is open."""
+    deadline, started = time.monotonic() + timeout, float("-inf")
+    while True:
+        hub = home.load("hub") if launcher.is_running(home) else None
+        if hub and hub.get("connected"):
+            return
+        if hub is None and time.monotonic() - started > 10:
+            started = time.monotonic()
+            launcher.start(home, whole_environment=True)
+        if time.monotonic() > deadline:
+            causes = [f"{problem['cause']} {problem['fix']}" for problem in (hub or {}).get("problems", [])]
+            raise BrokerError("The hub is not ready.", " ".join(causes) or f"See {home.log}.")
+        await asyncio.sleep(0.05)

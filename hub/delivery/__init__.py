@@ -1,0 +1,1 @@
+"""The sink contract and the runner. Nothing here opens the clone."""

@@ -1,0 +1,191 @@
+"""What a sink is: a pydantic model of its settings, with one method."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PrivateAttr
+
+from hub.notes.note import Note
+from hub.stream.event import Checkpoint, Event
+
+Save = Callable[[str, Any], Awaitable[None]]
+
+
+class State:
+    """A small JSON key-value store that belongs to one sink and one target, and outlives restarts."""
+
+    def __init__(self, values: dict[str, Any] | None = None, save: Save | None = None) -> None:
+        self._values = values or {}
+        self._save = save
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._values.get(key, default)
+
+    def items(self) -> list[tuple[str, Any]]:
+        return list(self._values.items())
+
+    async def set(self, key: str, value: Any) -> None:
+        """Store a value durably. None removes the key."""
+        if self._save:
+            await self._save(key, value)
+        if value is None:
+            self._values.pop(key, None)
+        else:
+            self._values[key] = value
+
+
+@dataclass
+class Drift:
+    """How a target differs from what it should hold, as paths."""
+
+    missing: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    extra: list[str] = field(default_factory=list)
+
+
+class Sink(BaseModel):
+    """Subclass `Feed` or `Mirror`. The fields are the settings of its `[sinks.NAME]` table."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True)
+
+    include: list[str] = []
+    """Only paths that match one of these patterns, such as `projects/**`."""
+    exclude: list[str] = []
+    """No paths that match one of these patterns."""
+    tags: list[str] = []
+    """Only notes with one of these tags."""
+    rate: PositiveFloat | None = None
+    """At most this many deliveries a second."""
+
+    target_setting: ClassVar[str | None] = None
+    """The setting that `replay --to` replaces, such as `page`."""
+
+    _state: State = PrivateAttr(default_factory=State)
+
+    @classmethod
+    def configure(cls, settings: Mapping[str, Any]) -> "Sink":
+        """Make the sink. Override this where the settings decide between a feed and a mirror."""
+        return cls.model_validate(settings)
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    def target(self) -> str:
+        """What names the place written to. When it changes, a mirror or an archive starts afresh."""
+        return ""
+
+    async def open(self) -> None:
+        """Called before the first delivery. It may fail as a delivery does."""
+
+    async def close(self) -> None:
+        """Called after the last delivery, if `open` succeeded."""
+
+    async def check(self) -> None:
+        """Optional: raise a failure unless the settings lead to a usable target. Changes nothing there."""
+
+    async def verify(self, expected: "View | Sequence[Event]") -> Drift | None:
+        """Optional: read the target back. A mirror gets a view, and an archive all its events.
+
+        What it reports must be mended by delivering those paths again, as changed or removed.
+        None means that this target cannot be read back.
+        """
+        return None
+
+    def estimate(self, work: "View | Sequence[Event]") -> tuple[int, float]:
+        """The requests and seconds that delivering this would take, for `replay --dry-run`."""
+        requests = 1 if isinstance(work, View) else len(work)
+        return requests, requests / self.rate if self.rate else 0
+
+    def selects(self, path: str, tags: Iterable[str] | None) -> bool:
+        """Whether the filters let a note through. With None for tags, only the path counts."""
+        if self.include and not _globs(*self.include).fullmatch(path):
+            return False
+        if self.exclude and _globs(*self.exclude).fullmatch(path):
+            return False
+        return not self.tags or tags is None or not _tag_set(self.tags).isdisjoint(_tag_set(tags))
+
+
+class Feed(Sink):
+    """Gets each event, in order, at least once."""
+
+    archive: ClassVar[bool] = False
+    """Start from the beginning of history instead of now."""
+    batch_size: ClassVar[int] = 1
+    """Over 1, `deliver_batch` gets up to this many events at once."""
+    linger: ClassVar[float] = 0
+    """Seconds of quiet to wait for, so that a burst becomes one batch."""
+
+    def wants(self, event: Event) -> bool:
+        """Override this to pass over events that mean nothing to the target."""
+        return True
+
+    async def deliver(self, event: Event) -> None:
+        raise NotImplementedError
+
+    async def deliver_batch(self, events: Sequence[Event]) -> None:
+        """If this raises `Refused`, the runner finds the culprit by sending the events one at a time."""
+        for event in events:
+            await self.deliver(event)
+
+
+@dataclass
+class View:
+    """The synced notes at one commit, and how they differ from what the mirror last delivered."""
+
+    notes: Mapping[str, Note]
+    """By path, in the order of the whole memory."""
+    changed: Sequence[str]
+    """New or different. On a first delivery, every path."""
+    removed: Sequence[str]
+    renamed: Mapping[str, str]
+    """The old path, which is in `removed`, of a new one, which is in `changed`."""
+    checkpoint: Checkpoint
+    last_event: Event | None = None
+    """The newest change behind this view, if it is known."""
+    refused: dict[str, str] = field(default_factory=dict)
+    on_done: Callable[[str], Awaitable[None]] | None = None
+
+    async def done(self, path: str) -> None:
+        """Optional, for long jobs: this changed or removed path is delivered, so a retry may leave it out.
+
+        Let its exceptions pass: that is how the runner stops a job when a note turns private.
+        """
+        if self.on_done:
+            await self.on_done(path)
+
+    def refuse(self, path: str, cause: str) -> None:
+        """The target cannot hold this note. `status` says so, and the next view offers it again."""
+        self.refused[path] = cause
+
+
+class Mirror(Sink):
+    """Makes a target show the current notes. A burst of changes becomes one call."""
+
+    settle: ClassVar[float] = 0.1
+    """Seconds of quiet to wait for. In a long burst, a call comes after ten times this."""
+
+    async def apply(self, view: View) -> None:
+        """Must be safe to repeat, and to interrupt at any point."""
+        raise NotImplementedError
+
+
+def _tag_set(tags: Iterable[str]) -> set[str]:
+    return {tag.casefold().removeprefix("#") for tag in tags}
+
+
+_GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@cache
+def _globs(*patterns: str) -> re.Pattern[str]:
+    """As in .gitignore: a folder covers what is in it, and a pattern with no slash matches at any depth."""
+    choices = []
+    for pattern in patterns:
+        anywhere = "" if "/" in pattern.rstrip("/") else "**/"
+        parts = re.split(r"(\*\*/|\*\*|\*|\?)", anywhere + pattern.removeprefix("./").strip("/"))
+        choices.append("".join(_GLOB_PARTS.get(part) or re.escape(part) for part in parts))
+    return re.compile(f"(?:{'|'.join(choices)})(?:/.*)?", re.IGNORECASE)

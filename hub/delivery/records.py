@@ -1,0 +1,154 @@
+"""What is kept about each sink in the store's key-value bucket, under keys that start with its name."""
+
+import time
+from contextlib import suppress
+from typing import Any, Literal, Self, TypeVar
+
+from nats.errors import Error as NatsError
+from nats.js.errors import KeyNotFoundError, NotFoundError
+from nats.js.kv import KeyValue
+from pydantic import BaseModel, Field
+from pydantic_core import from_json, to_json
+
+from hub.delivery.contract import State
+from hub.errors import BrokerError
+from hub.stream.layout import digest
+from hub.stream.reader import Stream
+
+M = TypeVar("M", bound=BaseModel)
+
+WAKE = b"wake"
+
+
+class Place(BaseModel):
+    """How far a sink has got. The commit holds on any stream; the numbers are a shortcut on this one."""
+
+    commit: str | None = None
+    """The last commit that is delivered in full. None is the beginning of history."""
+    time: float = 0
+    """That commit's time, for when history has been rewritten and the commit is gone."""
+    checkpoint: int = 0
+    sequence: int = 0
+    message_id: str = ""
+    target: str = ""
+    refusals: int = 0
+    """How many events in a row have been refused."""
+
+
+class Control(BaseModel):
+    """The operator's wishes."""
+
+    paused: bool = False
+    skip: str | None = None
+    """The id of an event to park instead of trying it again."""
+
+
+class DeadLetter(BaseModel):
+    """Only a reference: the text stays on the stream, and leaves with it if the note turns private."""
+
+    id: str
+    sink: str
+    path: str
+    op: str
+    commit: str
+    cause: str
+    parked_at: float = Field(default_factory=time.time)
+    retry: bool = False
+
+
+class Pulse(BaseModel):
+    """A runner's lease and its live state in one record, renewed every few seconds."""
+
+    holder: str
+    host: str
+    type: str
+    shape: Literal["feed", "mirror"]
+    state: Literal["starting", "idle", "delivering", "retrying", "blocked", "paused", "stopped"] = "starting"
+    cause: str = ""
+    fix: str = ""
+    event_id: str | None = None
+    """The event that it is stuck on."""
+    failed_at: float = 0
+    attempts: dict[str, int] = Field(default_factory=dict)
+    """By outcome, since this runner started: delivered, retry, blocked, refused."""
+    differing: dict[str, str] = Field(default_factory=dict)
+    """For a mirror, the paths that the target would not take, and why."""
+    heartbeat: float = 0
+
+
+async def open_bucket(stream: Stream) -> KeyValue:
+    try:
+        return await stream.js.key_value(stream.layout.bucket)
+    except NotFoundError as error:
+        raise BrokerError(
+            "The broker does not hold this store yet.", "Start its hub: `memstream up`."
+        ) from error
+
+
+async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
+    watcher = await bucket.watch(pattern, ignore_deletes=True, inactive_threshold=10)
+    found = {}
+    try:
+        while entry := await watcher.updates(timeout=30):  # type: ignore[no-untyped-call]
+            found[entry.key] = entry.value
+    finally:
+        with suppress(NatsError):
+            await watcher.stop()  # type: ignore[no-untyped-call]
+    return found
+
+
+async def known_sinks(bucket: KeyValue) -> list[str]:
+    """Every sink that has run against this store, here or elsewhere."""
+    return sorted(key.split(".")[0] for key in await load_keys(bucket, "*.pulse"))
+
+
+class Records:
+    def __init__(self, stream: Stream, bucket: KeyValue, name: str) -> None:
+        self.stream = stream
+        self.bucket = bucket
+        self.name = name
+
+    @classmethod
+    async def open(cls, stream: Stream, name: str) -> Self:
+        return cls(stream, await open_bucket(stream), name)
+
+    async def get(self, key: str, model: type[M]) -> M | None:
+        try:
+            return model.model_validate_json((await self.bucket.get(f"{self.name}.{key}")).value or b"")
+        except KeyNotFoundError:
+            return None
+
+    async def put(self, key: str, value: Any) -> None:
+        """Store anything that is JSON or a model. None removes the key."""
+        if value is None:
+            await self.bucket.delete(f"{self.name}.{key}")
+        else:
+            await self.bucket.put(f"{self.name}.{key}", to_json(value))
+
+    async def state(self, kind: str, target: str) -> State:
+        prefix = f"{kind}.{digest(target)}"
+        stored = await load_keys(self.bucket, f"{self.name}.{prefix}.*")
+
+        async def save(key: str, value: Any) -> None:
+            await self.put(f"{prefix}.{digest(key)}", None if value is None else [key, value])
+
+        return State(dict(from_json(pair) for pair in stored.values()), save)
+
+    async def dead_letters(self) -> list[DeadLetter]:
+        stored = await load_keys(self.bucket, f"{self.name}.dead.*")
+        return sorted(
+            map(DeadLetter.model_validate_json, stored.values()), key=lambda letter: letter.parked_at
+        )
+
+    async def forget(self, pattern: str = ">") -> None:
+        """Remove this sink's records: all of them, or those that match."""
+        for key in await load_keys(self.bucket, f"{self.name}.{pattern}"):
+            await self.bucket.delete(key)
+
+    async def ask_runner(self, request: bytes = b"", timeout: float = 1) -> Pulse | None:
+        """The running runner's state. WAKE also makes it read its controls and try again now."""
+        try:
+            reply = await self.stream.client.request(self.stream.layout.runner(self.name), request, timeout)
+        except NatsError:
+            return None
+        return Pulse.model_validate_json(reply.data)

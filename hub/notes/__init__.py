@@ -1,0 +1,1 @@
+"""What a note is: paths, frontmatter, index.md and secrets. Pure functions, no I/O."""

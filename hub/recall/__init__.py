@@ -1,0 +1,1 @@
+"""Finding notes: the search index and ranking."""

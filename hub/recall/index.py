@@ -1,0 +1,167 @@
+"""The SQLite index. It is derived from git and follows it, so it is never on the write path."""
+
+import json
+import os
+import shutil
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from pygit2 import Oid
+
+from hub import locks
+from hub.errors import InvalidInput, Problem, StoreError
+from hub.notes import paths
+from hub.notes.note import Note
+from hub.recall import text
+from hub.store.repository import Store
+
+T = TypeVar("T")
+
+FORMAT = 1
+BUSY_SECONDS = 600  # Another process may be building the index of a very large store.
+
+_SCHEMA = """
+CREATE TABLE place (commit_id TEXT);
+INSERT INTO place VALUES (NULL);
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, sha TEXT NOT NULL, topic TEXT NOT NULL,
+    tags TEXT NOT NULL, updated TEXT, expires TEXT, private INTEGER NOT NULL,
+    folded_topic TEXT NOT NULL, folded_tags TEXT NOT NULL
+);
+CREATE TABLE odd_files (path TEXT PRIMARY KEY, cause TEXT NOT NULL, fix TEXT NOT NULL);
+CREATE VIRTUAL TABLE words USING fts5(title, body, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE VIRTUAL TABLE characters USING fts5(content, tokenize = 'trigram case_sensitive 1', detail = none);
+"""
+
+
+class Index:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # Each format has its own file, so two versions of memstream can share a home.
+        self._file = store.home.index / f"search-{FORMAT}.sqlite"
+        self._lock = threading.RLock()
+        self._db: sqlite3.Connection | None = None
+        self._inode = 0
+
+    def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a query on an index that reflects the branch. A damaged index is built again."""
+        with self._lock:
+            try:
+                return query(self._current())
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
+                    raise StoreError(
+                        f"The search index cannot be updated: {error}.", "Check the disk."
+                    ) from error
+                self.discard()
+                return query(self._current())
+
+    def catch_up(self) -> int:
+        """Bring the index up to date, and return how many notes it holds."""
+        return self.read(lambda db: int(db.execute("SELECT count(*) FROM notes").fetchone()[0]))
+
+    def odd_files(self) -> list[Problem]:
+        rows = self.read(lambda db: db.execute("SELECT * FROM odd_files LIMIT 20").fetchall())
+        return [Problem(where=path, cause=cause, fix=fix) for path, cause, fix in rows]
+
+    def discard(self) -> None:
+        with self._lock:
+            self.close()
+            with self._store.lock():
+                shutil.rmtree(self._file.parent, ignore_errors=True)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._db:
+                self._db.close()
+                self._db = None
+
+    def _connect(self) -> sqlite3.Connection:
+        with suppress(FileNotFoundError):
+            if self._db and os.stat(self._file).st_ino == self._inode:
+                return self._db
+        self.close()
+        guard = locks.acquire(self._store.home.root / "index.lock", timeout=BUSY_SECONDS)
+        try:
+            self._file.parent.mkdir(exist_ok=True)
+            if not self._file.exists():  # Whoever deleted it may have left its log behind.
+                for suffix in ("-wal", "-shm"):
+                    self._file.with_name(self._file.name + suffix).unlink(missing_ok=True)
+            db = self._db = sqlite3.connect(
+                self._file, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._inode = os.stat(self._file).st_ino
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            if not db.execute("PRAGMA user_version").fetchone()[0]:
+                db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
+            return db
+        finally:
+            if guard is not None:
+                os.close(guard)
+
+    def _current(self) -> sqlite3.Connection:
+        db = self._connect()
+        if _place(db) != self._store.head():
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                self._follow(db, _place(db), self._store.head())
+        return db
+
+    def _follow(self, db: sqlite3.Connection, place: Oid | None, head: Oid) -> None:
+        if place is not None and not self._store.has(place):
+            place = None
+            for table in ("notes", "odd_files", "words", "characters"):
+                db.execute(f"DELETE FROM {table}")
+        changes = [change for change in self._store.changes(place, head) if paths.is_note(change.path)]
+        # FTS5 writes out its buffer whenever row ids stop rising, so all removals go first.
+        for path, old, _ in changes:
+            if old:
+                _remove(db, path)
+        for path, _, new in changes:
+            try:
+                if new:
+                    _add(db, self._store.load(path, new))
+            except InvalidInput as error:
+                db.execute(
+                    "INSERT INTO odd_files VALUES (?, ?, ?)", (path, f"Not read: {error.cause}", error.fix)
+                )
+        db.execute("UPDATE place SET commit_id = ?", (str(head),))
+
+
+def _place(db: sqlite3.Connection) -> Oid | None:
+    (commit,) = db.execute("SELECT commit_id FROM place").fetchone()
+    return Oid(hex=commit) if commit else None
+
+
+def _remove(db: sqlite3.Connection, path: str) -> None:
+    db.execute("DELETE FROM odd_files WHERE path = ?", (path,))
+    for (row,) in db.execute("SELECT id FROM notes WHERE path = ?", (path,)).fetchall():
+        for table in ("notes", "words", "characters"):
+            db.execute(f"DELETE FROM {table} WHERE rowid = ?", (row,))
+
+
+def _add(db: sqlite3.Connection, note: Note) -> None:
+    topic, tags, expires = note.topic, note.tags, note.expires
+    row = db.execute(
+        "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            note.path,
+            note.sha,
+            topic,
+            json.dumps(tags, ensure_ascii=False),
+            note.updated,
+            expires and expires.isoformat(),
+            note.private,
+            text.fold(topic),
+            "".join(f"\n{text.fold(tag).removeprefix('#')}\n" for tag in tags),
+        ),
+    ).lastrowid
+    title = " ".join([topic, note.path.removesuffix(".md"), *tags])
+    db.execute(
+        "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",
+        (row, text.for_words(title), text.for_words(note.content)),
+    )
+    db.execute("INSERT INTO characters (rowid, content) VALUES (?, ?)", (row, text.fold(note.content)))

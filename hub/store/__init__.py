@@ -1,0 +1,1 @@
+"""The git clone: commits, the work tree and the remote."""

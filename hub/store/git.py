@@ -1,0 +1,43 @@
+"""Running the `git` program, for the network and for scanning the work tree."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from hub.errors import StoreError
+
+# Set when memstream runs inside someone's git hook; they would point git at that repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE",
+)  # fmt: skip
+
+
+def run(
+    directory: Path, *arguments: str, environment: Mapping[str, str] | None = None, timeout: float = 120
+) -> subprocess.CompletedProcess[str]:
+    """Run git with no terminal to ask questions on. A time-out is a failed result."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    try:
+        process = subprocess.Popen(
+            ["git", "-C", str(directory), *arguments],
+            env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(environment or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="surrogateescape",
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        raise StoreError("The `git` program is not on PATH.", "Install git.") from error
+    with process:
+        try:
+            output, errors = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)  # Its ssh or HTTP helper must go too.
+            return subprocess.CompletedProcess(arguments, 1, "", f"timed out after {timeout:.0f} s")
+    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)

@@ -1,0 +1,87 @@
+"""Reading, comparing and building git trees at a cost that follows the change, not the store."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import pygit2
+from pygit2 import Oid, Tree
+
+FILE = 0o100644
+EXECUTABLE = 0o100755
+SYMLINK = 0o120000
+FOLDER = 0o040000
+
+
+class Entry(NamedTuple):
+    id: Oid
+    mode: int = FILE
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode in (FILE, EXECUTABLE)
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+def find(tree: Tree, path: str) -> Entry | None:
+    try:
+        found = tree[path]
+    except KeyError:
+        return None
+    return Entry(found.id, found.filemode)
+
+
+def children(tree: Tree | None) -> dict[str, Entry]:
+    return {
+        (child.raw_name or b"").decode(errors="surrogateescape"): Entry(child.id, child.filemode)
+        for child in tree or ()
+    }
+
+
+def compare(
+    repo: pygit2.Repository, old: Tree | None, new: Tree | None, prefix: str = ""
+) -> Iterator[Change]:
+    """Every file that differs. Unlike libgit2's diff, this never enters a folder that is the same."""
+    before, after = children(old), children(new)
+    for name in sorted({name for name, _ in before.items() ^ after.items()}):
+        sides = (before.get(name), after.get(name))
+        folders = [repo[side.id].peel(Tree) if side and side.mode == FOLDER else None for side in sides]
+        files = [side if side and side.mode != FOLDER else None for side in sides]
+        if files != [None, None]:
+            yield Change(prefix + name, *files)
+        if any(folder is not None for folder in folders):
+            yield from compare(repo, folders[0], folders[1], f"{prefix}{name}/")
+
+
+def build(repo: pygit2.Repository, base: Tree | None, entries: Mapping[str, Entry | None]) -> Oid | None:
+    """Write `base` with these paths set or removed. None means that nothing is left in it."""
+    builder = repo.TreeBuilder() if base is None else repo.TreeBuilder(base)
+    nested: dict[str, dict[str, Entry | None]] = {}
+    direct: dict[str, Entry | None] = {}
+    for path, entry in entries.items():
+        name, slash, rest = path.partition("/")
+        if slash:
+            nested.setdefault(name, {})[rest] = entry
+        else:
+            direct[name] = entry
+    for name, inner in nested.items():
+        current = builder.get(name)
+        folder = build(repo, current if isinstance(current, Tree) else None, inner)
+        if folder is not None:
+            direct[name] = Entry(folder, FOLDER)
+        else:
+            direct.setdefault(name, None)
+    for name, entry in direct.items():
+        if entry is not None:
+            builder.insert(name, entry.id, entry.mode)
+        elif builder.get(name) is not None:
+            builder.remove(name)
+    return builder.write() if len(builder) else None
+
+
+def names(tree: Tree) -> list[str]:
+    return [(child.raw_name or b"").decode(errors="surrogateescape") for child in tree]

@@ -1,0 +1,1 @@
+"""Events on JetStream: the model, the layout, the relay and the embedded server."""

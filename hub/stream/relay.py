@@ -1,0 +1,162 @@
+"""Publishing final commits. The git log is the outbox, and the last checkpoint is the place in it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import islice
+
+from nats.js import api
+from nats.js.errors import NotFoundError
+from pygit2 import Oid
+
+from hub.errors import BrokerError
+from hub.store.repository import Store
+from hub.stream.event import AnyMessage, Event, Order, encode
+from hub.stream.layout import FORMAT
+from hub.stream.outbox import Outbox, Step
+from hub.stream.reader import Stream
+
+_WINDOW = 64
+"""How many messages are in flight at once."""
+
+
+class Relay:
+    """Good for one connection. After any error, make a new one: it finds its place on the stream."""
+
+    def __init__(
+        self, store: Store, stream: Stream, *, mask: bool, fetch: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._store = store
+        self._stream = stream
+        self._mask = mask
+        self._fetch = fetch
+        self.place: Oid | None = None
+        self._sequence = 0
+        self._order: list[str] = []
+        self._unfinished: Oid | None = None
+        """A commit that an interrupted relay left half published."""
+        self._published: set[str] = set()
+
+    async def open(self, replicas: int = 1) -> None:
+        layout = self._stream.layout
+        description = f"memstream format {FORMAT}"
+        try:
+            if (await self._stream.js.stream_info(layout.stream)).config.description != description:
+                raise BrokerError(f"The stream {layout.stream} has another format.", "Upgrade memstream.")
+        except NotFoundError:
+            await self._stream.js.add_stream(
+                name=layout.stream,
+                description=description,
+                subjects=[layout.everything],
+                storage=api.StorageType.FILE,
+                num_replicas=replicas,
+                allow_rollup_hdrs=True,
+                # The expected sequence prevents repeats. A long window would drop a commit that a
+                # force-push removed and a later push brought back.
+                duplicate_window=5,
+            )
+        await self._find_place()
+
+    async def _find_place(self) -> None:
+        stream = self._stream
+        self._sequence = await stream.last_sequence()
+        checkpoint, order = (
+            await stream.last(stream.layout.checkpoint),
+            await stream.last(stream.layout.order),
+        )
+        self.place = checkpoint and Oid(hex=checkpoint.message.commit)
+        self._order = order.message.paths if order and isinstance(order.message, Order) else []
+        self._unfinished, self._published = None, set()
+        if self._sequence > (start := checkpoint.sequence if checkpoint else 0):
+            async for _, message in stream.scan(start + 1):
+                self._unfinished = Oid(hex=message.commit)
+                self._published.add(message.id)
+
+    async def catch_up(self) -> None:
+        """Publish everything that is final."""
+        while (tip := self._store.final()) is not None and tip != self.place:
+            try:
+                await self._advance(tip)
+            except _Overtaken:  # Another hub publishes to the same stream.
+                await asyncio.sleep(0.2)
+                await self._find_place()
+
+    async def _advance(self, tip: Oid) -> None:
+        known = [commit for commit in (self.place, self._unfinished) if commit]
+        if not all(self._store.has(commit) and self._store.descends(tip, commit) for commit in known):
+            # History was rewritten, or another hub is ahead of this clone. Only the remote knows which.
+            await self._fetch()
+            sequence, tip = self._sequence, self._store.final() or tip
+            await self._find_place()
+            if sequence != self._sequence:
+                return
+            if not all(map(self._store.has, known)):
+                await self._stream.js.delete_stream(self._stream.layout.stream)
+                raise BrokerError("The stream came from a history that is gone, so it is being rebuilt.")
+        outbox = Outbox(self._store, self._stream.layout.store, mask=self._mask)
+        stops = [tip]
+        if self._unfinished and not self._store.descends(tip, self._unfinished):
+            stops.insert(0, self._unfinished)
+        for stop in stops:
+            steps = await asyncio.to_thread(outbox.plan, self.place, stop)
+            messages = self._messages(outbox, steps, tip)
+            while window := await asyncio.to_thread(lambda: list(islice(messages, _WINDOW))):  # noqa: B023
+                await self._publish(outbox, window)
+            self.place = stop
+        self._unfinished, self._published = None, set()
+
+    def _messages(self, outbox: Outbox, steps: list[Step], tip: Oid) -> Iterator[tuple[Step, AnyMessage]]:
+        for step in steps:
+            for message in outbox.messages(step, head=step.new == tip):
+                if message.id not in self._published:
+                    yield step, message
+
+    async def _publish(self, outbox: Outbox, window: list[tuple[Step, AnyMessage]]) -> None:
+        waiting: list[AnyMessage] = []
+        for step, message in window:
+            if isinstance(message, Event) and message.withdrawn:
+                await self._send(waiting)
+                waiting = []
+                await self._withdraw(outbox, step, message, set())
+            elif not isinstance(message, Order) or message.paths != self._order:
+                waiting.append(message)
+                self._order = message.paths if isinstance(message, Order) else self._order
+        await self._send(waiting)
+
+    async def _withdraw(self, outbox: Outbox, step: Step, withdrawal: Event, done: set[str]) -> None:
+        """Erase a note's versions, first under the names that it had before, and say so to the sinks."""
+        done.add(withdrawal.path)
+        sequences = []
+        async for sequence, message in self._stream.history(self._stream.layout.file(withdrawal.path)):
+            sequences.append(sequence)
+            if isinstance(message, Event) and (was := message.previous_path) and was not in done:
+                await self._withdraw(outbox, step, outbox.withdrawal(step, was), done)
+                if successor := outbox.restatement(step, was):
+                    await self._send([successor])
+        for sequence in sequences:  # A rollup alone would leave the text in the server's files.
+            await self._stream.js.delete_msg(self._stream.layout.stream, sequence)
+        if withdrawal.id not in self._published:
+            await self._send([withdrawal])
+            self._published.add(withdrawal.id)
+
+    async def _send(self, messages: list[AnyMessage]) -> None:
+        """Each message names the one before it, so the stream never has a gap or a repeat."""
+        acknowledgements = []
+        for number, message in enumerate(messages):
+            payload, headers = encode(message)
+            headers[api.Header.EXPECTED_LAST_SEQUENCE.value] = str(self._sequence + number)
+            if isinstance(message, Order) or (isinstance(message, Event) and message.withdrawn):
+                headers[api.Header.ROLLUP.value] = "sub"
+            subject = self._stream.layout.subject_of(message)
+            acknowledgements.append(await self._stream.js.publish_async(subject, payload, headers=headers))
+        async with asyncio.timeout(10):
+            results = await asyncio.gather(*acknowledgements, return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException):
+                raise _Overtaken if getattr(result, "err_code", None) in (10071, 10164) else result
+            if result.duplicate:
+                raise _Overtaken
+        self._sequence += len(messages)
+
+
+class _Overtaken(Exception):
+    """The stream is not where this relay left it."""

@@ -1,0 +1,1 @@
+"""Built-in sinks. Each imports only `hub.sink`."""

@@ -1,0 +1,1 @@
+"""Built-in sources. Each yields records and never touches git."""

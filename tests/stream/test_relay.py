@@ -1,0 +1,200 @@
+import asyncio
+import json
+import random
+import shutil
+
+import pytest
+
+from hub.daemon.report import open_stream
+from hub.errors import BrokerError
+from hub.stream.event import Checkpoint, Order, decode
+from tests.harness import AGENT, PRIVATE, eventually
+
+
+def move(user, path, to):
+    user.memory.write(lambda transaction: transaction.move(path, to), None, AGENT)
+
+
+def rebuild(user):
+    user.down()
+    shutil.rmtree(user.home.nats)
+    user.sync()
+
+
+def everything(user):
+    return "".join(message.model_dump_json() for message in user.messages())
+
+
+def test_events_describe_each_change_and_keep_their_ids_in_a_rebuild(user):
+    first = user.write("a.md", "---\ntopic: Bug #1\ntags: [x]\n---\none", message="Why")
+    user.memory.delete("a.md", author=AGENT)
+    user.write("a.md", "two")
+    move(user, "a.md", "b.md")
+    user.sync()
+    events = user.events()
+    assert [(event.op, event.path, event.previous_path) for event in events] == [
+        ("create", "a.md", None),
+        ("delete", "a.md", None),
+        ("create", "a.md", None),
+        ("create", "b.md", "a.md"),
+        ("delete", "a.md", None),
+    ]
+    created = events[0]
+    assert (created.sha, created.commit, created.topic, created.tags) == (
+        first.sha,
+        first.commit,
+        "Bug #1",
+        ["x"],
+    )
+    assert (created.message, created.author, created.origin) == ("Why", "test agent", "agent")
+    assert (events[1].content, events[1].previous_sha) == (None, first.sha)
+    assert len({event.id for event in events}) == 5
+    rebuild(user)
+    assert user.events() == events
+
+
+def test_events_carry_cloudevents_headers(user):
+    user.write("a.md", "one")
+    user.sync()
+
+    async def read():
+        async with open_stream(user.home) as stream:
+            return await stream.js.get_last_msg(stream.layout.stream, stream.layout.file("a.md"))
+
+    raw = asyncio.run(read())
+    payload = json.loads(raw.data)
+    assert (payload["event"], payload["version"]) == ("memory_update", 2)
+    assert raw.headers["ce-id"] == raw.headers["Nats-Msg-Id"] == payload["id"]
+    assert (raw.headers["ce-specversion"], raw.headers["ce-type"]) == ("1.0", "memory_update")
+
+
+def test_a_note_turned_private_leaves_the_stream_under_every_name_it_had(user):
+    user.write("first.md", "the surprise party")
+    user.sync()
+    move(user, "first.md", "second.md")
+    user.write("first.md", "an unrelated successor")
+    user.write("second.md", "the surprise party, with cake")
+    user.sync()
+    user.write("second.md", PRIVATE + "the surprise party, with cake")
+    for step in (lambda user: user.sync(), rebuild):
+        step(user)
+        assert "surprise" not in everything(user)
+        assert user.folded() == {"first.md": "an unrelated successor"}
+        assert [event.withdrawn for event in user.events() if event.path == "second.md"] == [True]
+        user.down()
+        assert not any(
+            b"surprise" in file.read_bytes() for file in user.home.nats.rglob("*") if file.is_file()
+        )
+
+
+def test_a_private_path_appears_nowhere(user):
+    user.write("plans/secret name.md", PRIVATE + "text")
+    user.write("a.md", "one", message="Split off from plans/secret name.md")
+    index = user.home.clone / "index.md"
+    index.write_text("---\nversion: 2\nfile_count: 2\nsync_order:\n  - plans/secret name.md\n  - a.md\n---\n")
+    (user.home.clone / "a.md").write_text("two")
+    (user.home.clone / "plans/secret name.md").write_text(PRIVATE + "more")
+    user.git("commit", "-am", "Work on the secret name")
+    move(user, "plans/secret name.md", "plans/secret too.md")
+    user.sync()
+    assert "secret" not in everything(user)
+    assert [message.paths for message in user.messages() if isinstance(message, Order)] == [["a.md"]]
+
+
+def test_folding_the_stream_gives_the_synced_notes_through_random_changes(user):
+    chance = random.Random(3)
+    for number in range(250):
+        path, other = chance.sample([f"{name}.md" for name in "abcdef"], 2)
+        exists, action = user.memory.get(path), chance.random()
+        if exists and action < 0.2:
+            user.memory.delete(path, author=AGENT)
+        elif exists and action < 0.45 and not user.memory.get(other):
+            move(user, path, other)
+        else:
+            user.write(path, f"---\nsync: {chance.random() > 0.25}\n---\nversion {number}")
+        if chance.random() < 0.15:
+            user.sync()
+            assert user.folded() == user.synced()
+            assert "sync: False" not in everything(user)
+    rebuild(user)
+    assert user.folded() == user.synced()
+
+
+def test_rewritten_history_is_published_as_one_difference(user):
+    base = user.write("a.md", "one").commit
+    user.write("a.md", "two")
+    tip = user.write("b.md", "new").commit
+    user.sync()
+    user.git("reset", "--hard", base)
+    user.sync()
+    assert [(event.op, event.path) for event in user.events()[3:]] == [("update", "a.md"), ("delete", "b.md")]
+    user.git("reset", "--hard", tip)
+    user.sync()
+    assert user.folded() == {"a.md": "two", "b.md": "new"}
+
+
+def test_the_largest_least_compressible_notes_pass_a_stock_server(user, nats_server, receiver):
+    chance = random.Random(1)
+    alphabet = [chr(code) for code in range(1, 128)] * 40 + [chr(code) for code in range(0x80, 0xD000, 23)]
+    noise = "".join(chance.choices(alphabet, k=2**20)).encode()[: 2**20].decode(errors="ignore")
+    notes = {"noise.md": noise, "quotes.md": '"' * 2**20}
+    user.home.env.write_text(f"MEMSTREAM_NATS_URL={nats_server.url}\n")
+    user.configure(sinks={"hook": receiver.table()})
+    for path, content in notes.items():
+        user.write(path, content)
+    assert nats_server.url in user.sync().stream.broker
+    assert receiver.contents() == list(notes.values())
+    assert not user.home.nats.exists()
+
+
+def test_an_absent_broker_fails_no_write_and_is_reported(user, nats_server, receiver):
+    user.home.env.write_text(f"MEMSTREAM_NATS_URL={nats_server.url}\n")
+    user.configure(sinks={"hook": receiver.table()})
+    user.sync()
+    nats_server.__exit__()
+    user.write("a.md", "while it was away")
+    eventually(
+        lambda: any("Cannot connect to NATS" in problem["cause"] for problem in user.status().problems)
+    )
+    assert "stream" in user.json("sync", "--timeout", 0.2, status=1)["behind"]
+    nats_server.__enter__()
+    user.sync()
+    assert receiver.contents() == ["while it was away"]
+
+
+def test_an_odd_file_stops_no_other(user):
+    user.write("good.md", "fine")
+    clone = user.home.clone
+    (clone / "latin.md").write_bytes(b"caf\xe9")
+    (clone / "huge.md").write_text("x" * (2**20 + 1))
+    (clone / "link.md").symlink_to("/etc/hostname")
+    (clone / "Good.md").write_text("differs by case")
+    (clone / "bad\udcffname.md").write_text("its name is not UTF-8")
+    user.git("add", "-A")
+    user.git("commit", "-m", "Odd files")
+    user.write("good.md", "still fine")
+    status = user.sync()
+    assert user.folded() == {"good.md": "still fine", "Good.md": "differs by case"}
+    assert {problem["where"] for problem in status.problems} == {"latin.md", "huge.md", "link.md"}
+    assert [hit.note.path for hit in user.memory.search("fine").hits] == ["good.md"]
+    assert user.git("status", "--porcelain") == ""
+
+
+def test_a_reader_ignores_new_fields_and_stops_at_a_new_version():
+    message = {"version": 2, "id": "1", "store": "s", "commit": "c", "timestamp": 0, "head": True, "new": 1}
+    assert isinstance(decode("memstream.s.checkpoint", json.dumps(message).encode()), Checkpoint)
+    with pytest.raises(BrokerError, match=r"version 3.*Upgrade"):
+        decode("memstream.s.checkpoint", json.dumps(message | {"version": 3}).encode())
+
+
+def test_tail_shows_recent_events_and_follows(user):
+    for number in range(5):
+        user.write(f"old/{number}.md", "text")
+    user.sync()
+    shown = user.run("tail", "--no-follow", "-n", 2).stdout.splitlines()
+    assert [line.split()[3] for line in shown] == ["old/3.md", "old/4.md"]
+    tail = user.start("tail", "--json", "-n", 1, "--op", "create")
+    assert json.loads(tail.stdout.readline())["path"] == "old/4.md"
+    user.write("old/4.md", "an update")
+    user.write("new.md", "live")
+    assert json.loads(tail.stdout.readline())["content"] == "live"
