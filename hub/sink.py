@@ -3,6 +3,7 @@
 from hub.delivery.contract import Drift, Feed, Mirror, Sink, State, View
 from hub.delivery.failures import Blocked, Failure, Refused, Retry, http_failure
 from hub.delivery.pace import RateLimit
+from hub.delivery.threads import blocking
 from hub.notes.note import Note, timestamp, whole_text
 from hub.stream.event import Checkpoint, Event
 
@@ -21,6 +22,7 @@ __all__ = [
     "Sink",
     "State",
     "View",
+    "blocking",
     "http_failure",
     "timestamp",
     "whole_text",

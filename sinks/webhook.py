@@ -12,7 +12,7 @@ import httpx
 from pydantic import HttpUrl, PositiveFloat, PrivateAttr, SecretStr, field_validator
 from standardwebhooks.webhooks import Webhook as Signer
 
-from hub.sink import Event, Feed, Mirror, Retry, Sink, View, http_failure, timestamp, whole_text
+from hub.sink import Event, Failure, Feed, Mirror, Retry, Sink, View, http_failure, timestamp, whole_text
 
 
 class Webhook(Sink):
@@ -66,9 +66,6 @@ class Webhook(Sink):
                 raise ValueError(f"{name!r} must have a plain name and one line of ASCII as its value")
         return headers
 
-    def target(self) -> str:
-        return str(self.url)
-
     async def open(self) -> None:
         headers = {name: value.get_secret_value() for name, value in self.headers.items()}
         self._client = httpx.AsyncClient(
@@ -79,24 +76,37 @@ class Webhook(Sink):
     async def close(self) -> None:
         await self._client.aclose()
 
+    async def check(self) -> None:
+        """Asks with OPTIONS, since PACK's receivers store whatever is POSTed. Few implement it, so most answers pass."""
+        response = await self._request("OPTIONS")
+        if response.status_code in (401, 410, 502, 503, 504) or response.is_redirect:
+            raise self._failure(response)
+
     async def post(self, message_id: str, payload: dict[str, object]) -> None:
         body, now = json.dumps(payload, ensure_ascii=False).encode(), datetime.now(UTC)
         headers = {"webhook-id": message_id, "webhook-timestamp": str(int(now.timestamp()))}
         if self.secret:
             headers["webhook-signature"] = Signer(self.secret.get_secret_value()).sign(message_id, now, body)
-        # Only the host is ever named: the rest of the URL may be a secret, and a reply may echo the note.
+        response = await self._request("POST", content=body, headers=headers)
+        if not response.is_success:
+            raise self._failure(response)
+
+    # Only the host is ever named: the rest of the URL may be a secret, and a reply may echo the note.
+
+    async def _request(self, method: str, **parts: Any) -> httpx.Response:
         try:
             async with asyncio.timeout(self.timeout):
-                response = await self._client.post(str(self.url), content=body, headers=headers)
+                return await self._client.request(method, str(self.url), **parts)
         except (httpx.TransportError, TimeoutError) as error:
             raise Retry(f"No answer from {self.url.host} ({type(error).__name__}).") from None
-        if not response.is_success:
-            raise http_failure(
-                response.status_code,
-                f"{self.url.host} answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}.",
-                fix="Check the receiver, and this sink's url, secret and headers. Redirects are not followed.",
-                retry_after=response.headers.get("retry-after"),
-            )
+
+    def _failure(self, response: httpx.Response) -> Failure:
+        return http_failure(
+            response.status_code,
+            f"{self.url.host} answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}.",
+            fix="Check the receiver, and this sink's url, secret and headers. Redirects are not followed.",
+            retry_after=response.headers.get("retry-after"),
+        )
 
 
 class EachNote(Webhook, Feed):

@@ -1,13 +1,16 @@
 """What a sink is: a pydantic model of its settings, with one method."""
 
+import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PrivateAttr
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PrivateAttr, SecretStr
 
+from hub.delivery.threads import in_thread
 from hub.notes.note import Note
 from hub.stream.event import Checkpoint, Event
 
@@ -64,6 +67,16 @@ class Sink(BaseModel):
     """The setting that `replay --to` replaces, such as `page`."""
 
     _state: State = PrivateAttr(default_factory=State)
+    _worker: ThreadPoolExecutor = PrivateAttr(default_factory=lambda: ThreadPoolExecutor(1))
+    _made_from: Mapping[str, Any] | None = PrivateAttr(default=None)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """A plain `def` in place of an async method runs in a thread."""
+        for name in ("open", "close", "check", "verify", "deliver", "deliver_batch", "apply"):
+            method = getattr(cls, name, None)
+            if inspect.isfunction(method) and not inspect.iscoroutinefunction(method):
+                setattr(cls, name, in_thread(method))
 
     @classmethod
     def configure(cls, settings: Mapping[str, Any]) -> "Sink":
@@ -76,7 +89,8 @@ class Sink(BaseModel):
 
     def target(self) -> str:
         """What names the place written to. When it changes, a mirror or an archive starts afresh."""
-        return ""
+        value = getattr(self, self.target_setting) if self.target_setting else ""
+        return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
     async def open(self) -> None:
         """Called before the first delivery. It may fail as a delivery does."""
@@ -171,6 +185,15 @@ class Mirror(Sink):
     async def apply(self, view: View) -> None:
         """Must be safe to repeat, and to interrupt at any point."""
         raise NotImplementedError
+
+
+def takes(feed: Feed, event: Event) -> bool:
+    """A withdrawal has no tags, so only its path counts."""
+    return feed.selects(event.path, None if event.withdrawn else event.tags) and feed.wants(event)
+
+
+async def send(feed: Feed, events: Sequence[Event]) -> None:
+    await (feed.deliver(events[0]) if feed.batch_size == 1 else feed.deliver_batch(events))
 
 
 def _tag_set(tags: Iterable[str]) -> set[str]:

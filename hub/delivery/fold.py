@@ -59,3 +59,9 @@ class Fold:
                 renamed[path] = was
                 unclaimed.remove(was)
         return View(notes, changed, removed, renamed, checkpoint, self.last_event)
+
+
+def unknown_in(view: View) -> dict[str, str]:
+    """What may be said of a target while this view is being applied."""
+    changed = {path: UNKNOWN + view.renamed.get(path, "") for path in view.changed}
+    return changed | dict.fromkeys(view.removed, UNKNOWN)

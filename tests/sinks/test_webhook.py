@@ -6,6 +6,7 @@ from standardwebhooks import Webhook
 
 from hub.delivery.registry import build_sink
 from hub.errors import ConfigError
+from hub.sink_testing import FeedConformance, HttpConformance, MirrorConformance, Target
 from tests.harness import AGENT
 
 PACK_V1_KEYS = {"event", "content", "message", "repo", "sha", "commit_url", "timestamp"}
@@ -74,3 +75,25 @@ def test_bad_settings_name_the_cause(settings, message):
     with pytest.raises(ConfigError, match=message) as caught:
         build_sink({"type": "webhook", "url": "http://127.0.0.1:1", **settings}, {})
     assert "my password" not in str(caught.value)
+
+
+def webhook_target(receiver, read, **settings):
+    def answer(status):
+        receiver.answer = lambda _: status or 200
+
+    table = receiver.table(
+        url=receiver.url + "/s3cr3t", headers={"Authorization": "Bearer t0ken"}, **settings
+    )
+    return Target(make=lambda: build_sink(table, {}), read=read, answer=answer)
+
+
+class TestVersion2(FeedConformance, HttpConformance):
+    @pytest.fixture
+    def target(self, receiver):
+        return webhook_target(receiver, lambda: str(receiver.accepted), deletes=True)
+
+
+class TestVersion1(MirrorConformance, HttpConformance):
+    @pytest.fixture
+    def target(self, receiver):
+        return webhook_target(receiver, lambda: "".join(receiver.contents()[-1:]), version=1)
