@@ -58,6 +58,13 @@ def is_running(home: Home) -> bool:
     return ring(home, b"")
 
 
+def is_hub(home: Home) -> bool:
+    """Whether this very process is the home's hub."""
+    with suppress(OSError):
+        return lock_path(home).read_text() == str(os.getpid())
+    return False
+
+
 def start(home: Home, *, whole_environment: bool = False) -> None:
     """Start a detached hub that leaves when idle. If one wins the race to start, this one exits."""
     names = os.environ if whole_environment else _INHERITED

@@ -15,13 +15,14 @@ from hub.notes import index_file, paths
 from hub.notes.note import Note, whole_text
 from hub.recall import listing, search, text
 from hub.recall.index import Index
-from hub.recall.listing import Filter, Listing
+from hub.recall.listing import Filter, Listing, Summary
 from hub.recall.search import Found, Hit
 from hub.store.address import address_of
 from hub.store.repository import Author, Store
 from hub.store.trees import Entry
 
-EVERYTHING = Filter()
+EVERYTHING = Filter(retired=True)
+CURRENT = Filter()
 
 
 class Memory:
@@ -81,15 +82,19 @@ class Memory:
     def list(self, only: Filter = EVERYTHING, *, offset: int = 0, limit: int | None = None) -> Listing:
         return self.index.read(lambda db: listing.list_notes(db, only, offset, limit))
 
+    def text_of(self, summary: Summary) -> Note:
+        """The version of a note that a list or a search saw."""
+        return self.store.load(summary.path, Entry(pygit2.Oid(hex=summary.sha)))
+
     def folders(self) -> dict[str, int]:
         return self.index.read(listing.count_folders)
 
-    def search(self, query: str, *, offset: int = 0, limit: int = 10) -> Found:
+    def search(self, query: str, only: Filter = CURRENT, *, offset: int = 0, limit: int = 10) -> Found:
         query = search.check_query(query)
-        ranked = self.index.read(lambda db: search.rank(db, query, offset, limit + 1))
+        ranked = self.index.read(lambda db: search.rank(db, query, only, offset, limit + 1))
         hits = []
         for summary in ranked[:limit]:
-            note = self.store.load(summary.path, Entry(pygit2.Oid(hex=summary.sha)))
+            note = self.text_of(summary)
             body, needle = note.body, text.fold(query)
             only_in_fields = needle not in text.fold(body) and needle in text.fold(note.content)
             hits.append(Hit(summary, text.snippet(note.content if only_in_fields else body, query)))

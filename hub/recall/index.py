@@ -1,6 +1,5 @@
 """The SQLite index. It is derived from git and follows it, so it is never on the write path."""
 
-import json
 import os
 import shutil
 import sqlite3
@@ -15,12 +14,13 @@ from hub import locks
 from hub.errors import InvalidInput, Problem, StoreError
 from hub.notes import paths
 from hub.notes.note import Note
-from hub.recall import text
+from hub.recall import facts, text
+from hub.recall.listing import pack
 from hub.store.repository import Store
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 BUSY_SECONDS = 600  # Another process may be building the index of a very large store.
 
 _SCHEMA = """
@@ -29,8 +29,12 @@ INSERT INTO place VALUES (NULL);
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, sha TEXT NOT NULL, topic TEXT NOT NULL,
     tags TEXT NOT NULL, updated TEXT, expires TEXT, private INTEGER NOT NULL,
-    folded_topic TEXT NOT NULL, folded_tags TEXT NOT NULL
+    type TEXT, projects TEXT NOT NULL, pinned INTEGER NOT NULL, superseded INTEGER NOT NULL,
+    confidence REAL, severity TEXT, files TEXT NOT NULL,
+    day TEXT, fingerprint TEXT NOT NULL, folded_topic TEXT NOT NULL, folded_tags TEXT NOT NULL
 );
+CREATE INDEX notes_by_project ON notes (projects);
+CREATE INDEX notes_by_fingerprint ON notes (fingerprint);
 CREATE TABLE odd_files (path TEXT PRIMARY KEY, cause TEXT NOT NULL, fix TEXT NOT NULL);
 CREATE VIRTUAL TABLE words USING fts5(title, body, tokenize = 'porter unicode61 remove_diacritics 2');
 CREATE VIRTUAL TABLE characters USING fts5(content, tokenize = 'trigram case_sensitive 1', detail = none);
@@ -145,20 +149,29 @@ def _remove(db: sqlite3.Connection, path: str) -> None:
 
 def _add(db: sqlite3.Connection, note: Note) -> None:
     topic, tags, expires = note.topic, note.tags, note.expires
-    row = db.execute(
-        "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            note.path,
-            note.sha,
-            topic,
-            json.dumps(tags, ensure_ascii=False),
-            note.updated,
-            expires and expires.isoformat(),
-            note.private,
-            text.fold(topic),
-            "".join(f"\n{text.fold(tag).removeprefix('#')}\n" for tag in tags),
-        ),
-    ).lastrowid
+    type = facts.type_name(note.field("type") or "")
+    columns = {
+        "path": note.path,
+        "sha": note.sha,
+        "topic": topic,
+        "tags": pack(tags),
+        "updated": note.updated,
+        "expires": expires and expires.isoformat(),
+        "private": note.private,
+        "type": type if type in facts.TYPES else None,
+        "projects": pack([name for name in facts.values(note, "project") if name.lower() != "global"]),
+        "pinned": facts.is_pinned(note),
+        "superseded": bool(note.field("superseded_by")),
+        "confidence": facts.confidence(note),
+        "severity": (note.field("severity") or "").lower()[:20] or None,
+        "files": pack(facts.values(note, "files")),
+        "day": (note.updated or note.field("created") or note.field("date") or "")[:10] or None,
+        "fingerprint": facts.fingerprint(note.body, type),
+        "folded_topic": text.fold(topic),
+        "folded_tags": pack([text.fold_tag(tag) for tag in tags]),
+    }
+    insert = f"INSERT INTO notes ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    row = db.execute(insert, list(columns.values())).lastrowid
     title = " ".join([topic, note.path.removesuffix(".md"), *tags])
     db.execute(
         "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",

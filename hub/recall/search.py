@@ -7,7 +7,7 @@ from itertools import islice
 
 from hub.errors import InvalidInput
 from hub.recall import text
-from hub.recall.listing import COLUMNS, Summary
+from hub.recall.listing import COLUMNS, MOST_TAGS, Filter, Summary
 
 MAX_QUERY = 2000
 _RANKED = 200
@@ -20,11 +20,17 @@ class Hit:
     note: Summary
     snippet: str
 
+    def result(self) -> dict[str, object]:
+        return {**self.note.result(), "tags": self.note.tags[:MOST_TAGS], "snippet": self.snippet}
+
 
 @dataclass(frozen=True)
 class Found:
     hits: list[Hit]
     more: bool
+
+    def method(self) -> dict[str, str]:
+        return {"search": "keyword"}
 
 
 def check_query(query: str) -> str:
@@ -33,14 +39,15 @@ def check_query(query: str) -> str:
     return query.replace("\0", " ").encode(errors="replace").decode()
 
 
-def rank(db: sqlite3.Connection, query: str, offset: int, limit: int) -> list[Summary]:
+def rank(db: sqlite3.Connection, query: str, only: Filter, offset: int, limit: int) -> list[Summary]:
     seen: set[int] = set()
     unique = (row for row in _candidates(db, query) if row not in seen and not seen.add(row))  # type: ignore[func-returns-value]
-    select = f"SELECT {COLUMNS} FROM notes WHERE id = ?"
+    where, values = only.where()
+    select = f"SELECT {COLUMNS} FROM notes WHERE id = ? AND {where}"
     with db:
         db.execute("BEGIN")  # One snapshot, whatever other processes write meanwhile.
-        rows = list(islice(unique, offset, offset + limit))
-        return [Summary.from_row(db.execute(select, (row,)).fetchone()) for row in rows]
+        rows = (found for row in unique for found in db.execute(select, (row, *values)))
+        return [Summary.from_row(row) for row in islice(rows, offset, offset + limit)]
 
 
 def _candidates(db: sqlite3.Connection, query: str) -> Iterator[int]:
@@ -53,7 +60,7 @@ def _candidates(db: sqlite3.Connection, query: str) -> Iterator[int]:
     yield from best
     if len(best) == _RANKED:
         yield from _by_words(db, " AND ".join(terms))
-    elif not best and len(terms) > 1:
+    elif len(terms) > 1:
         yield from _by_words(db, " OR ".join(terms))
 
 

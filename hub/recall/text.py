@@ -25,6 +25,10 @@ def fold(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
+def fold_tag(tag: str) -> str:
+    return fold(tag).strip().removeprefix("#")
+
+
 def for_words(text: str) -> str:
     """Text for the word index, in which each character of an unspaced script is a word."""
     if text.isascii():

@@ -1,0 +1,53 @@
+"""What the commands that find and mark notes share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from hub.cli.output import F, emit
+from hub.home import Home
+from hub.memory import project
+from hub.memory.service import Memory
+from hub.memory.transaction import Written
+from hub.recall.listing import Filter
+from hub.store.repository import Author
+
+USER = Author("memstream", "cli")
+
+_FILTERS = {
+    "--tag": "Only notes with this tag.",
+    "--topic": "Only notes whose topic holds this text.",
+    "--dir": "Only notes in this folder.",
+    "--type": "Only notes of this type, such as decision.",
+    "--project": "Only this project's notes: a folder, git remote or name, or `global`.",
+    "--since": "Only notes updated on or after this date.",
+    "--until": "Only notes updated on or before this date.",
+}
+
+project_option = click.option(
+    "--project", "given", help="A folder, git remote or name, or `global`. Default: the current folder's."
+)
+
+
+def filter_options(command: F) -> F:
+    for name, meaning in reversed(_FILTERS.items()):
+        command = click.option(name, help=meaning)(command)
+    return command
+
+
+def make_filter(memory: Memory, options: dict[str, Any]) -> Filter:
+    name = options.pop("project")
+    return Filter(projects=project.names(memory, name) if name else None, **options)
+
+
+def report(written: Written, done: str, unchanged: str) -> None:
+    lines = [f"{done if written.commit else unchanged} {written.path}", *written.warnings]
+    if written.masked:
+        lines.append(f"Masked: {', '.join(written.masked)}.")
+    emit(written.result(), "\n".join(lines))
+
+
+def mark(change: Callable[[Memory], Written], done: str) -> None:
+    with Memory(Home()) as memory:
+        report(change(memory), done, "No change to")

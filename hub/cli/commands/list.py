@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+from hub.cli.commands._notes import filter_options, make_filter
+from hub.cli.output import emit, format_option, json_option, table, wants_json
+from hub.home import Home
+from hub.memory.service import Memory
+
+
+@click.command("list")
+@filter_options
+@format_option
+@json_option
+def command(**options: Any) -> None:
+    """List notes with their topics and tags."""
+    with Memory(Home()) as memory:
+        memory.absorb()
+        notes = memory.list(make_filter(memory, {**options, "retired": not options["type"]})).notes
+    if wants_json():
+        emit([note.result() for note in notes], "")
+    else:
+        rows = ((note.path, note.updated or "", note.title, ", ".join(note.tags)) for note in notes)
+        emit(None, table(rows) or "No notes.")
