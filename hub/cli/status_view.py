@@ -2,6 +2,7 @@
 
 from hub.cli.output import duration, plural, table
 from hub.daemon.report import Report
+from hub.daemon.sources import SourceStatus
 from hub.delivery.control import SinkStatus
 
 
@@ -22,6 +23,7 @@ def render(status: Report) -> str:
     if stream:
         progress = f"{plural(stream.behind, 'commit')} behind" if stream.behind else "up to date"
         rows.append(("stream", f"{progress}: store {store.id} on {stream.broker}"))
+    rows += [(f"source {source.name}", source_line(source)) for source in status.sources]
     rows += [(f"sink {sink.name}", sink_line(sink)) for sink in status.sinks]
     lines = [table(rows)]
     for problem in status.problems:
@@ -31,6 +33,19 @@ def render(status: Report) -> str:
     elif status.ok:
         lines.append("\nEverything is delivered." if status.sinks or store.remote else "\nAll is well.")
     return "\n".join(lines)
+
+
+def source_line(source: SourceStatus) -> str:
+    parts: list[str] = ["up to date" if source.caught_up else source.state]
+    if counts := source.counts:
+        parts.append(plural(counts["created"] + counts["updated"] + counts["unchanged"], "note"))
+        others = {
+            "left out": counts["left_out"] - source.kept,
+            "kept as changed here": source.kept,
+            "bad": counts["bad"],
+        }
+        parts += [f"{count:,} {name}" for name, count in others.items() if count]
+    return f"{', '.join(parts)} ({source.type})"
 
 
 def sink_line(sink: SinkStatus) -> str:

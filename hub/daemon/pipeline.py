@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from hub.config import config_version, variables
 from hub.daemon.backup import Backup
 from hub.daemon.sinks import Sinks
+from hub.daemon.sources import Sources
 from hub.errors import BrokerError, ConfigError, MemstreamError, Problem, describe
 from hub.memory.service import Memory
 from hub.store.address import store_id
@@ -45,6 +46,11 @@ class Pipeline:
         return ([self._error] if self._error else []) + (self._sinks.problems if self._sinks else [])
 
     async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(Sources(self._memory).run())  # Beside the broker, which it does not need.
+            await self._deliver()
+
+    async def _deliver(self) -> None:
         delay = 0.0
         while True:
             try:

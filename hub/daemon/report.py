@@ -13,6 +13,7 @@ from pygit2 import Oid
 from hub import launcher
 from hub.config import config_version, variables
 from hub.daemon.backup import delivered_commit
+from hub.daemon.sources import SourceStatus, source_status
 from hub.delivery import control
 from hub.delivery.control import SinkStatus
 from hub.errors import BrokerError, ConfigError, MemstreamError, Problem
@@ -52,6 +53,7 @@ class Report(BaseModel):
     store: StoreStatus
     hub: dict[str, Any]
     stream: StreamStatus | None = None
+    sources: list[SourceStatus] = []
     sinks: list[SinkStatus] = []
     behind: list[str] = []
     problems: list[Problem] = []
@@ -97,6 +99,9 @@ def _local_report(memory: Memory) -> Report:
     running = launcher.is_running(home)
     hub = home.load("hub") if running else {}
     problems += [problem for problem in hub.pop("problems", []) if problem not in problems]
+    # Before the head is read: a source that has caught up has made its commits.
+    tables = memory.committer.config.sources
+    sources = [source_status(home, name, table, hub_runs=running) for name, table in tables.items()]
     head = store.head()
     summary = StoreStatus(
         path=str(home.clone),
@@ -109,8 +114,18 @@ def _local_report(memory: Memory) -> Report:
     if store.remote_url:
         summary.unpushed, summary.unpushed_seconds = _distance(store, head, store.final())
     behind = ["remote"] if summary.unpushed else []
+    for source in sources:
+        if source.state in ("importing", "stopped") and not source.caught_up:
+            behind.append(f"source {source.name}")
+        if source.cause:
+            problems.append(Problem(where=f"source {source.name}", cause=source.cause, fix=source.fix))
     return Report(
-        home=str(home.root), store=summary, hub={**hub, "running": running}, behind=behind, problems=problems
+        home=str(home.root),
+        store=summary,
+        hub={**hub, "running": running},
+        sources=sources,
+        behind=behind,
+        problems=problems,
     )
 
 

@@ -1,0 +1,1 @@
+"""Bringing memory in from sources, and writing it out again."""
