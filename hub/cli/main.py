@@ -56,4 +56,12 @@ def cli() -> None:
 
 
 def main() -> None:
-    cli(prog_name="memstream")
+    arguments = sys.argv[1:]
+    name = next((word for word in arguments if not word.startswith("-")), None)
+    if name == "hook" and not {"-h", "--help"} & set(arguments):
+        # Click exits with 2 for a flag that it does not know, and a client then rejects the user's prompt.
+        from hub.clients import guard
+
+        guard.run(arguments)
+    else:
+        cli(prog_name="memstream")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hub.clients.catalog import CLIENTS, SERVER, Client
+from hub.clients.hooks import FAILURES, home_argument
 from hub.clients.settings import SettingsFile
 from hub.clients.setup import installed_hooks
 from hub.errors import ConfigError, Problem
@@ -35,7 +36,7 @@ def problems(home: Home) -> list[Problem]:
                     found += [Problem(where=client.name, cause=cause, fix=fix) for cause, fix in faults]
                 except ConfigError as error:
                     found.append(error.problem(client.name))
-    for event, cause in home.load("hook-failures").items():
+    for event, cause in home.load(FAILURES).items():
         fix = "It is tried again each time, and this clears when it works."
         found.append(Problem(where="hooks", cause=f"The last `{event}` hook failed: {cause}", fix=fix))
     return found
@@ -64,8 +65,7 @@ def _hooks(home: Home, file: SettingsFile, fix: str) -> Iterator[tuple[str, str]
     if commands and file.get(("disableAllHooks",)) is True:
         yield f"Hooks are switched off in {file.path}.", "Take out `disableAllHooks`."
     for words in commands:
-        root = words[words.index("--home") + 1] if "--home" in words[:-1] else None
-        if cause := _fault(home, words[0], root):
+        if cause := _fault(home, words[0], home_argument(words)):
             yield f"A hook in {file.path} {cause}.", f"Run `{fix} {option}`."
             return
 

@@ -13,12 +13,12 @@ import tomlkit
 
 from hub.clients.catalog import SERVER, Client, Entry, chosen_home, program
 from hub.clients.jsonc import Keys
+from hub.clients.payload import EDITING_TOOLS
 from hub.clients.settings import SettingsFile
 from hub.errors import InvalidInput
 from hub.home import Home
 
 HOOK_TIMEOUT = 10
-_WATCHED_TOOLS = "Bash|Edit|Write|MultiEdit|NotebookEdit|apply_patch"
 _CONNECTION_KEYS = ("type", "command", "args", "url", "httpUrl", "serverUrl", "bearer_token_env_var")
 _VARIABLE_KEYS = ("env", "environment")
 
@@ -80,7 +80,7 @@ class Setup:
         if self.capture:
             groups |= {
                 "UserPromptSubmit": group("prompt", "--capture"),
-                "PostToolUse": group("tool", "--client", self.client.name, matcher=_WATCHED_TOOLS),
+                "PostToolUse": group("tool", matcher="|".join(("Bash", *EDITING_TOOLS))),
                 "Stop": group("stop"),
             }
         return groups
