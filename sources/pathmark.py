@@ -29,6 +29,8 @@ Row = dict[str, Any]
 
 STORE_FILE = "memory.jsonl"
 ALIAS_FILE = "project-aliases.json"
+PRIVATE_TAG = "memstream-private"
+"""`memstream export --private` marks private notes with it, since Pathmark has no such idea."""
 MAX_LINE = 64 * MAX_BYTES
 """A line also holds up to 50 earlier versions of its text."""
 
@@ -167,12 +169,12 @@ class Pathmark(Source):
             text=row["text"],
             type=next((kind for tag, kind in _TYPE_TAGS.items() if tag in tags), plain),
             tags=row["tags"],
-            projects=_projects(tags, aliases),
+            projects=_projects(tags, row["source"], aliases),
             checkout=" ".join(_values(row["tags"], "workspace:")),
             created=row["createdAt"],
             updated=row["updatedAt"],
             expires=row.get("expiresAt"),
-            private=is_turn,
+            private=is_turn or PRIVATE_TAG in tags,
             extra={key: value for key, value in row.items() if key not in _NOT_COPIED},
             stale="expired" if expired else "",
         )
@@ -259,13 +261,14 @@ def _values(tags: list[str], prefix: str) -> list[str]:
     return [tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix) and tag != prefix]
 
 
-def _projects(tags: list[str], aliases: dict[str, str]) -> list[str]:
+def _projects(tags: list[str], source: str, aliases: dict[str, str]) -> list[str]:
     """A record with any scope must not become global here, so the best name for that scope stands in."""
     if not _GLOBAL_TAGS.isdisjoint(tags):
         return []
     names = (
         [aliases.get(name, name) for name in _values(tags, "project:")]
-        or [folder for folder in _values(tags, "session:") if folder.startswith("/")]
+        # With no session id, the hook writes the working directory. Unlike a tag, this keeps its case.
+        or [folder for folder in _values([source], "codex:session:") if folder.startswith("/")]
         or _values(tags, "project-id:")
         or _values(tags, "claude-project:")
         or _values(tags, "namespace:")

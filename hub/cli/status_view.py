@@ -2,8 +2,8 @@
 
 from hub.cli.output import duration, plural, table
 from hub.daemon.report import Report
-from hub.daemon.sources import SourceStatus
 from hub.delivery.control import SinkStatus
+from hub.importer.status import SourceStatus
 
 
 def render(status: Report) -> str:

@@ -13,11 +13,11 @@ from pygit2 import Oid
 from hub import launcher
 from hub.config import config_version, variables
 from hub.daemon.backup import delivered_commit
-from hub.daemon.sources import SourceStatus, source_status
 from hub.delivery import control
 from hub.delivery.control import SinkStatus
 from hub.errors import BrokerError, ConfigError, MemstreamError, Problem
 from hub.home import Home
+from hub.importer.status import SourceStatus, source_statuses
 from hub.memory.service import Memory
 from hub.store.repository import Store
 from hub.stream.broker import Broker
@@ -100,8 +100,7 @@ def _local_report(memory: Memory) -> Report:
     hub = home.load("hub") if running else {}
     problems += [problem for problem in hub.pop("problems", []) if problem not in problems]
     # Before the head is read: a source that has caught up has made its commits.
-    tables = memory.committer.config.sources
-    sources = [source_status(home, name, table, hub_runs=running) for name, table in tables.items()]
+    sources = source_statuses(home, memory.committer.config.sources, hub_runs=running)
     head = store.head()
     summary = StoreStatus(
         path=str(home.clone),

@@ -1,44 +1,22 @@
-"""Following the sources in `config.toml`, and saying how each one is doing."""
+"""Following the sources in `config.toml`."""
 
 import asyncio
 import logging
 import threading
-import time
-from contextlib import closing, suppress
-from typing import Literal
-
-from pydantic import BaseModel
 
 from hub.config import Table, expand, variables
-from hub.errors import ConfigError, MemstreamError
+from hub.errors import ConfigError
 from hub.home import Home
 from hub.importer.follow import Outcome, follow
 from hub.importer.importer import Importer
-from hub.importer.layout import digest
 from hub.importer.registry import build_source
+from hub.importer.status import StatusFile
+from hub.importer.summary import Summary
 from hub.memory.service import Memory
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
-
-
-class SourceStatus(BaseModel):
-    name: str
-    type: str = ""
-    state: Literal["following", "importing", "failing", "misconfigured", "stopped"] = "importing"
-    caught_up: bool = False
-    read_at: float | None = None
-    counts: dict[str, int] = {}
-    """What became of the records in the last pass."""
-    kept: int = 0
-    """Records left out because the note here was edited, deleted or there first."""
-    cause: str = ""
-    fix: str = ""
-
-
-def _state_name(name: str) -> str:
-    return f"source-{name}"
 
 
 class _SourceThread(threading.Thread):
@@ -47,43 +25,30 @@ class _SourceThread(threading.Thread):
         self.key = (table, str(settings))
         self.stop = threading.Event()
         self._memory = memory
-        self._table = table
         self._settings = settings
-        self._status = SourceStatus(name=name, type=str(table.get("type", "")))
+        self._file = StatusFile(memory.home, name, table)
         self.start()
 
     def run(self) -> None:
+        status = self._file.status
         try:
             if isinstance(self._settings, ConfigError):
                 raise self._settings
             source = build_source(self._memory.home, self._settings)
         except ConfigError as error:
-            self._save(Outcome(None, error), "misconfigured")
+            self._note(Outcome(None, error))
             return
-        for outcome in follow(
-            Importer(self._memory, source, self._status.type, self._status.name), self.stop
-        ):
-            self._save(outcome, "failing" if isinstance(outcome.result, MemstreamError) else "following")
+        self._file.save()
+        for outcome in follow(Importer(self._memory, source, status.type, status.name), self.stop):
+            self._note(outcome)
 
-    def _save(self, outcome: Outcome, state: str) -> None:
-        result, last = outcome.result, self._status
-        if isinstance(result, MemstreamError):
-            news: dict[str, object] = {"cause": result.cause, "fix": result.fix}
-        else:
-            news = {"read_at": time.time(), "counts": result.counts(), "kept": len(result.kept)}
-            news |= {"cause": "", "fix": ""}
-            if result.bad:
-                first, more = result.bad[0], len(result.bad) - 1
-                news["cause"] = f"{first.where}: {first.why}" + f" And {more:,} more." * bool(more)
-                news["fix"] = "Correct or remove that in the source. The other records are imported."
-            if result.changed:
-                log.info("Source %s: %s", last.name, result.line())
-        self._status = status = last.model_copy(update={**news, "state": state})
-        if status.cause and status.cause != last.cause:
+    def _note(self, outcome: Outcome) -> None:
+        status, last_cause = self._file.status, self._file.status.cause
+        self._file.note(outcome)
+        if isinstance(outcome.result, Summary) and outcome.result.changed:
+            log.info("Source %s: %s", status.name, outcome.result.line())
+        if status.cause and status.cause != last_cause:
             log.warning("Source %s: %s", status.name, status.cause)
-        saved = {"table": digest(str(self._table)), "version": outcome.version, "status": status.model_dump()}
-        with suppress(OSError):
-            self._memory.home.save(_state_name(status.name), saved)
 
 
 class Sources:
@@ -122,28 +87,3 @@ def _settings(home: Home, table: Table) -> Table | ConfigError:
     except ConfigError as error:
         return error
     return settings
-
-
-def source_status(home: Home, name: str, table: Table, *, hub_runs: bool) -> SourceStatus:
-    """The last pass, held against the source as it is now, so that `sync` waits for a change just made."""
-    saved = home.load(_state_name(name))
-    if saved.get("table") == digest(str(table)):
-        status = SourceStatus(**saved["status"])
-    else:
-        status = SourceStatus(name=name, type=str(table.get("type", "")))
-    if status.state in ("following", "failing"):
-        try:
-            with closing(build_source(home, expand(table, variables(home)))) as source:
-                if source.version() not in (None, saved["version"]):
-                    status.state, status.cause, status.fix = "importing", "", ""
-        except MemstreamError as error:
-            if status.state == "following" and not isinstance(error, ConfigError):
-                status.state, status.cause, status.fix = "failing", error.cause, error.fix
-        except Exception:  # The hub meets the same, and reports it.
-            log.debug("Source %s has no version", name)
-    status.caught_up = status.state == "following"
-    if not hub_runs and status.state in ("following", "importing"):
-        if not status.caught_up:
-            status.cause, status.fix = "No hub is running.", "Run `memstream sync` or `memstream up`."
-        status.state = "stopped"
-    return status

@@ -24,6 +24,11 @@ class Outcome(NamedTuple):
     result: Summary | MemstreamError
 
 
+def as_known(error: Exception) -> MemstreamError:
+    """A source from another package may raise anything."""
+    return error if isinstance(error, MemstreamError) else MemstreamError(f"{describe(error)}.")
+
+
 def follow(importer: Importer, stop: threading.Event) -> Iterator[Outcome]:
     """The outcome of each pass, until `stop` is set. A failed pass is tried again."""
     importer = replace(importer, following=True, stop=stop)
@@ -44,7 +49,7 @@ def follow(importer: Importer, stop: threading.Event) -> Iterator[Outcome]:
             except Stopped:
                 return
             except Exception as error:
-                result = error if isinstance(error, MemstreamError) else MemstreamError(f"{describe(error)}.")
+                result = as_known(error)
                 source.close()
                 imported = None
                 pause = retry = min(LONGEST_RETRY, retry * 2 or source.poll_seconds)

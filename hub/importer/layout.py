@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 KEY_LENGTH = 14
+SLUG_LENGTH = 48
 NAMES = 500
 """A folder takes this many names. More go into numbered folders inside it."""
 PARTS = 400
@@ -25,9 +26,13 @@ def digest(*parts: str) -> str:
 
 
 def _slug(text: str) -> str:
-    """Only letters and digits, which every file system takes and none confuses."""
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:200]).casefold())
-    return unicodedata.normalize("NFC", "-".join(words))[:48].strip("-")
+    """Only letters, their marks and digits, which every file system takes."""
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text[:200]).casefold())
+    words = "".join(c if c.isalnum() or unicodedata.category(c)[0] == "M" else " " for c in text).split()
+    slug = "-".join(words)
+    if len(slug) <= SLUG_LENGTH:
+        return slug
+    return slug[: SLUG_LENGTH + 1].rpartition("-")[0] or slug[:SLUG_LENGTH]
 
 
 def _project_folder(project: str, checkout: str) -> str:
