@@ -159,7 +159,8 @@ class Jobs:
             except Rejected as rejection:
                 if not rejection.is_about_text:
                     raise
-                return view.refuse(path, "Notion rejects this note's topic or path.")
+                view.refuse(path, "Notion rejects this note's topic or path.")
+                return
             document.sha = "" if path in view.refused else view.notes[path].sha
             await self._records.save(document)
             if path in waiting and path not in view.refused:
