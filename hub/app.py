@@ -5,12 +5,13 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from hub import launcher, locks
 from hub.daemon.pipeline import Pipeline
+from hub.daemon.remote import RemoteSync
 from hub.daemon.report import report
 from hub.errors import MemstreamError
 from hub.home import Home
@@ -21,28 +22,35 @@ log = logging.getLogger(__name__)
 
 
 class Hub:
-    def __init__(self, home: Home, *, automatic: bool) -> None:
+    def __init__(
+        self,
+        home: Home,
+        *,
+        automatic: bool = False,
+        http: tuple[str, int | None] | None = None,
+        on_ready: Callable[[str | None], None] | None = None,
+    ) -> None:
         """An automatic hub is one that a client started. It leaves when it has been idle for a while."""
         self.home = home
         self.automatic = automatic
         self.memory = Memory(home)
-        self.pipeline = Pipeline(self.memory, self._fetch)
+        self.remote = RemoteSync(home)
+        self.pipeline = Pipeline(self.memory, self.remote.fetch)
         self.pipeline.on_change = self._announce
-        self.on_ready: Callable[[], None] | None = None
+        self._http = http
+        self._url: str | None = None
+        self._on_ready = on_ready
         self._stop = asyncio.Event()
         self._rung_at = time.monotonic()
         self._announced: dict[str, Any] = {}
         self._idle_at: object = None
         """The commit at which the hub found nothing left to do."""
 
-    async def _fetch(self) -> None:
-        pass
-
     def run(self) -> None:
         with self._only_hub() as is_ours:
             if not is_ours:
                 return
-            with self.memory, Upkeep(self.memory):
+            with self.memory, Upkeep(self.memory), self.remote:
                 asyncio.run(self._serve())
         # A write that rang just before the bell closed would be stranded, so look once more.
         if self._idle_at and self._idle_at != self.memory.store.head():
@@ -80,16 +88,27 @@ class Hub:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._stop.set)
+        web = self._listen()
         self._announce()
         log.info("The hub is starting in %s", self.home.root)
         with self._bell():
             async with asyncio.TaskGroup() as tasks:
-                jobs = [self.pipeline.run(), self._leave_when_idle()]
+                jobs = [self.pipeline.run(), self._leave_when_idle(), *web]
                 running = [tasks.create_task(job) for job in jobs]
                 await self._stop.wait()
                 for task in running:
                     task.cancel()
         log.info("The hub has stopped")
+
+    def _listen(self) -> list[Coroutine[None, None, None]]:
+        if not self._http:
+            return []
+        from hub.web.application import build_application  # The MCP SDK takes a second to load.
+        from hub.web.server import Listener
+
+        listener = Listener(*self._http)
+        self._url = listener.url
+        return [listener.serve(build_application(self.memory, self.pipeline, self._http[0]))]
 
     @contextmanager
     def _bell(self) -> Iterator[None]:
@@ -107,11 +126,13 @@ class Hub:
     def _rung(self, reasons: bytes) -> None:
         self._rung_at = time.monotonic()
         self.pipeline.wake.set()
+        self.remote.wake(hurry=launcher.SYNC_NOW in reasons)
 
     def _announce(self) -> None:
         """Keep the file that tells other processes about this hub up to date."""
         state = {
             "pid": os.getpid(),
+            "url": self._url,
             "automatic": self.automatic,
             "connected": self.pipeline.stream is not None,
             "settings": self.pipeline.settings_version,
@@ -121,9 +142,9 @@ class Hub:
             with suppress(OSError):  # A full disk must not stop deliveries.
                 self.home.save("hub", state)
                 self._announced = state
-        if state["connected"] and self.on_ready:
-            self.on_ready()
-            self.on_ready = None
+        if state["connected"] and self._on_ready:
+            self._on_ready(self._url)
+            self._on_ready = None
 
     async def _leave_when_idle(self) -> None:
         while True:
@@ -154,4 +175,6 @@ class Hub:
             for sink in status.sinks
             if sink.state in ("blocked", "paused", "misconfigured") or sink.name not in ours
         }
+        if self.home.load("remote").get("blocked"):
+            waiting_for_others.add("remote")
         return waiting_for_others.issuperset(status.behind)

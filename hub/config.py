@@ -135,6 +135,14 @@ def save_variable(home: Home, name: str, value: str) -> None:
     set_key(home.env.resolve(), name, value)
 
 
+def access_token(home: Home) -> str:
+    """The bearer token for HTTP. One is made and saved when none is set."""
+    if not (token := variables(home).get("MEMSTREAM_TOKEN")):
+        home.create()
+        save_variable(home, "MEMSTREAM_TOKEN", token := os.urandom(24).hex())
+    return token
+
+
 def save_table(home: Home, section: str, name: str, table: Table | None) -> None:
     """Set or, with None, remove `[section.name]`, keeping the user's comments and layout."""
     import tomlkit

@@ -12,8 +12,11 @@ from hub.errors import MemstreamError
 from hub.memory.service import Memory
 
 
-async def catch_up(memory: Memory, timeout: float) -> Report:
-    """The report once nothing is behind, nothing more can happen by itself, or time is up."""
+async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None) -> Report:
+    """The report once nothing is behind, nothing more can happen by itself, or time is up.
+
+    `only` names the sinks to wait for.
+    """
     home, began, deadline = memory.home, time.time(), time.monotonic() + timeout
     memory.absorb()
     with suppress(MemstreamError):  # The report says what is wrong.
@@ -24,7 +27,11 @@ async def catch_up(memory: Memory, timeout: float) -> Report:
                 await records.ask_runner(WAKE)
     pause = 0.02
     while True:
+        remote = home.load("remote")  # Before the report, which must then reflect that round.
         status = await report(memory)
+        if only is not None:
+            others = {f"sink {sink.name}" for sink in status.sinks if sink.name not in only}
+            status.behind = [part for part in status.behind if part not in others]
         if not status.hub["running"]:
             status.behind.append("hub")
         hopeless = {
@@ -33,6 +40,12 @@ async def catch_up(memory: Memory, timeout: float) -> Report:
             if sink.state in ("paused", "misconfigured")
             or (sink.state == "blocked" and sink.failed_at > began)
         }
+        if memory.store.remote_url:
+            has_tried = remote.get("synced_at", 0) >= began
+            if (remote.get("problem") or not has_tried) and "remote" not in status.behind:
+                status.behind.append("remote")
+            if has_tried and remote.get("problem"):
+                hopeless.add("remote")
         if hopeless.issuperset(status.behind) or time.monotonic() > deadline:
             return status
         await asyncio.sleep(pause := min(0.5, pause * 1.5))

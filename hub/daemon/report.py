@@ -18,6 +18,7 @@ from hub.delivery.control import SinkStatus
 from hub.errors import BrokerError, ConfigError, MemstreamError, Problem
 from hub.home import Home
 from hub.importer.status import SourceStatus, source_statuses
+from hub.memory import health
 from hub.memory.service import Memory
 from hub.store.repository import Store
 from hub.stream.broker import Broker
@@ -91,7 +92,7 @@ async def report(memory: Memory) -> Report:
 
 def _local_report(memory: Memory) -> Report:
     home, store = memory.home, memory.store
-    problems = memory.absorb() + memory.index.odd_files() + memory.problems()
+    problems = health.problems(memory)
     try:
         variables(home)
     except ConfigError as error:

@@ -36,6 +36,10 @@ class Catalog:
         self._follow(commit)
         return sum(map(len, self._folders.values()))
 
+    def paths(self, commit: Oid) -> list[str]:
+        self._follow(commit)
+        return [path for files in self._folders.values() for path in files]
+
     def _follow(self, commit: Oid) -> None:
         if commit == self._commit:
             return

@@ -1,7 +1,7 @@
 """The one way onto the branch: hand edits first, `index.md` included, the hub told afterwards."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 import pygit2
@@ -17,19 +17,20 @@ from hub.store.repository import Author, Store
 from hub.store.trees import Entry
 
 BY_HAND = Author("editor", "hand-edit")
+FORCE_PUSH_NOTICE_SECONDS = 7 * 86400
 MASS_DELETION = 20
 """Losing more notes than this, and over half of all, looks like an accident."""
 
 
 class Committer:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, starts_hub: bool = True) -> None:
         self.store = store
         self.catalog = Catalog(store)
         self.config_error: ConfigError | None = None
         self._config = Config()
         self._config_version: tuple[int, ...] | None = None
         self._order: tuple[bytes, list[str]] = (b"", [])
-        self._hub_started = float("-inf")
+        self._hub_started = float("-inf" if starts_hub else "inf")
 
     @property
     def config(self) -> Config:
@@ -38,20 +39,21 @@ class Committer:
         if version != self._config_version:
             try:
                 self._config, self.config_error = load_config(self.store.home), None
-                self._fix_starting_points()
+                self.fix_starting_points()
             except ConfigError as error:
                 self.config_error = error
             self._config_version = version
         return self._config
 
-    def _fix_starting_points(self) -> None:
+    def fix_starting_points(self) -> None:
         """A new feed starts "now". Note that commit before the next write, in case no hub runs yet."""
-        if not self._config.sinks:
+        sinks = load_config(self.store.home).sinks
+        if not sinks:
             return
         with self.store.lock():
             starts = self.store.home.load("starts").get("sinks", {})
             now = self.store.commit_at(self.store.final() or self.store.head())
-            new = {name: {"commit": str(now.id), "time": now.commit_time} for name in self._config.sinks}
+            new = {name: {"commit": str(now.id), "time": now.commit_time} for name in sinks}
             if new.keys() != starts.keys():
                 self.store.home.save("starts", {"sinks": {name: starts.get(name, new[name]) for name in new}})
 
@@ -70,8 +72,8 @@ class Committer:
         index = self._index_on_disk(head)
         if index != self._order[0]:
             text = index.decode(errors="replace")
-            if text.strip() and not index_file.is_generated(text):
-                entries = {**entries, self.free_path(head, "index-note"): self.store.blob(index)}
+            if not index_file.is_generated(text):
+                entries = {**entries, **self.rescue_index(head, self.store.blob(index), entries)}
                 text = self.store.index_text(head)
             order = index_file.chosen_order(text)
         else:
@@ -91,12 +93,27 @@ class Committer:
         entry = self.store.entry(head, paths.INDEX)
         return self.store.data(entry) if entry and entry.is_file else b""
 
-    def free_path(self, commit: Oid, stem: str) -> str:
-        path, number = f"{stem}.md", 1
-        while self.store.entry(commit, path) or (self.store.work.root / path).exists():
-            number += 1
-            path = f"{stem}-{number}.md"
-        return path
+    def rescue_index(
+        self, commit: Oid, index: Entry | None, taken: Collection[str]
+    ) -> dict[str, Entry | None]:
+        """A new path for an `index.md` that is someone's own note, before a generated one replaces it."""
+        text = self.store.data(index).decode(errors="replace") if index and index.is_file else ""
+        if not text.strip() or index_file.is_generated(text):
+            return {}
+        for path in paths.numbered("index-note"):
+            if (there := self.store.entry(commit, path)) == index:
+                break
+            if not there and path not in taken and not (self.store.work.root / path).exists():
+                return {path: index}
+        return {}
+
+    def remote_problems(self) -> list[Problem]:
+        """What the last exchange with the remote found. Being offline is left to `status`."""
+        state = self.store.home.load("remote")
+        found = [state["problem"]] if state.get("blocked") else []
+        if state.get("forced") and time.time() - state["forced_at"] < FORCE_PUSH_NOTICE_SECONDS:
+            found.append(state["forced"])
+        return found
 
     def wake_hub(self) -> None:
         """Tell the hub that there is work, and start one if there is anywhere to send it."""

@@ -1,11 +1,14 @@
 """Where a write with no path goes. It must never fail, lose text or publish something private."""
 
-from itertools import count
+from contextlib import suppress
+from itertools import chain, islice
 
 from hub.errors import InvalidInput
 from hub.memory.transaction import Transaction, Written
 from hub.notes import frontmatter, paths
 from hub.notes.note import MAX_BYTES, check_size, encode
+
+_TRIES = 1000
 
 
 def append(transaction: Transaction, content: str) -> Written:
@@ -15,23 +18,17 @@ def append(transaction: Transaction, content: str) -> Written:
     frontmatter.refuse_alias_bomb(content)
     private = frontmatter.sync_setting(content) is False
     name = paths.stem(paths.GENERAL) + ("-private" if private else "")
-    for number in count(1):
-        # `context` itself may be unusable: a file, a symlink, or spelled `Context`.
-        for folder in ("context/", ""):
-            path = f"{folder}{name}{f'-{number}' if number > 1 else ''}.md"
-            try:
-                current = transaction.read(path)
-                if current is None:
-                    return transaction.put(path, content, dated=len(content.encode()) < MAX_BYTES - 100)
-            except InvalidInput:
-                if folder or number < 100:
-                    continue
-                raise
-            joined = _join(current.content, content)
-            if len(joined.encode()) < MAX_BYTES - 100 and (current.private or not private):
-                return transaction.put(path, joined)
-            break
-    raise AssertionError("count() has no end")
+    # `context` itself may be unusable: a file, a symlink, or spelled `Context`.
+    for path in chain(
+        islice(paths.numbered(f"context/{name}"), _TRIES), islice(paths.numbered(name), _TRIES)
+    ):
+        with suppress(InvalidInput):
+            current = transaction.read(path)
+            if current is None:
+                return transaction.put(path, content, dated=len(content.encode()) < MAX_BYTES - 100)
+            if current.private or not private:
+                return transaction.put(path, _join(current.content, content))
+    raise InvalidInput("The general notes are full.", "Give a path.")
 
 
 def _join(existing: str, addition: str) -> str:

@@ -50,6 +50,8 @@ class Transaction:
         self._changed: dict[str, Note | None] = {}
         self._moves: dict[str, str] = {}
         self._names: dict[str, dict[str, str]] = {}
+        self._retired: dict[str, trees.Entry | None] = {}
+        self._last: Written | None = None
         self.commit_id: str | None = None
 
     def read(self, path: str) -> Note | None:
@@ -96,14 +98,25 @@ class Transaction:
             self._claim_name(note.path)
         if note is not current:
             self._known[note.path] = self._changed[note.path] = note
-        return Written(note.path, note.sha, masked=masked)
+        self._last = Written(note.path, note.sha, masked=masked)
+        return self._last
 
     def remove(self, path: str) -> Written:
         path = self.require(path).path
         self._known[path] = self._changed[path] = None
         folder, _, name = path.rpartition("/")
         self._names_in(folder).pop(paths.fold(name), None)
-        return Written(path, None)
+        self._last = Written(path, None)
+        return self._last
+
+    def retire(self, path: str) -> None:
+        """Move a note under legacy/, where it is kept but is no longer a memory."""
+        note, head = self.require(path), self._store.head()
+        free = next(
+            name for name in paths.numbered(f"legacy/{paths.stem(path)}") if not self._store.entry(head, name)
+        )
+        self._retired[free] = self._store.entry(head, note.path)
+        self.remove(path)
 
     def move(self, path: str, to: str) -> Written:
         """Rename a note and keep its bytes, so that git and the sinks see the same note."""
@@ -116,6 +129,7 @@ class Transaction:
 
     def commit(self, message: str, author: Author) -> str | None:
         """Make the one commit, or none when nothing changed."""
+        self._store.after_unlock(self._confirm)
         if not self._changed:
             return None
         message = message[:MAX_MESSAGE].replace("\0", "").encode(errors="replace").decode().strip()
@@ -125,9 +139,22 @@ class Transaction:
             path: self._store.blob(note.content.encode()) if note else None
             for path, note in self._changed.items()
         }
-        self.commit_id = str(self._committer.commit(entries, message or "Update", author, moves=self._moves))
+        self.commit_id = str(
+            self._committer.commit(entries | self._retired, message or "Update", author, moves=self._moves)
+        )
         self._changed = {}
         return self.commit_id
+
+    def _confirm(self) -> None:
+        if self._committer.config.write == "pushed" and self._store.remote_url:
+            from hub.memory.replica import wait_for_remote
+
+            self.commit_id = wait_for_remote(self._store.home, self.commit_id)
+        if self._last and self._store.remote_url:
+            self._last.commit = self.commit_id
+            self._last.warnings += [
+                f"{found['cause']} {found['fix']}" for found in self._committer.remote_problems()
+            ]
 
     def _claim_name(self, path: str) -> None:
         """Refuse a new path that macOS or Windows would confuse with an existing one."""

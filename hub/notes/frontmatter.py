@@ -139,13 +139,15 @@ def set_field(text: str, key: str, value: object) -> str:
     found = [lines for name, lines in _entries(text, span) if name == key]
     if not found and value is not None:
         return f"{text[: span.end]}{key}: {_render(value)}{span.newline}{text[span.end :]}"
-    for lines in reversed(found):
-        before, after = text[: lines[0].start()], text[lines[-1].end() :]
+    pieces, kept_from, rendered = [], 0, _render(value)
+    for lines in found:
+        pieces.append(text[kept_from : lines[0].start()])
+        kept_from = lines[-1].end()
         if value is None:
-            text = before + after.removeprefix("\r").removeprefix("\n")
+            kept_from += 2 if text.startswith("\r\n", kept_from) else 1
         else:
-            text = f"{before}{lines[0][0].partition(':')[0]}: {_render(value)}{after}"
-    return text
+            pieces.append(f"{lines[0][0].partition(':')[0]}: {rendered}")
+    return "".join([*pieces, text[kept_from:]])
 
 
 def compose(fields: Mapping[str, object], content: str) -> str:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import count
 
 from hub.errors import InvalidInput
 
@@ -77,6 +79,11 @@ def _fault(path: str) -> str | None:
 
 def stem(path: str) -> str:
     return path.rpartition("/")[2].removesuffix(".md")
+
+
+def numbered(stem: str) -> Iterator[str]:
+    """stem.md, stem-2.md and so on, for finding a free path."""
+    return (f"{stem}{f'-{number}' if number > 1 else ''}.md" for number in count(1))
 
 
 def top_folder(path: str) -> str:

@@ -31,6 +31,10 @@ class Address:
         return self.host == "github.com"
 
     @property
+    def on_this_machine(self) -> bool:
+        return self.host in ("", "localhost", "127.0.0.1", "::1")
+
+    @property
     def repo(self) -> str:
         """`owner/name`."""
         return "/".join(self.path.split("/")[-2:])

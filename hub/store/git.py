@@ -14,6 +14,8 @@ _REPOSITORY_VARIABLES = (
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE",
 )  # fmt: skip
 
+_running: set[subprocess.Popen[str]] = set()
+
 
 def run(
     directory: Path, *arguments: str, environment: Mapping[str, str] | None = None, timeout: float = 120
@@ -35,9 +37,25 @@ def run(
         raise StoreError("The `git` program is not on PATH.", "Install git.") from error
     with process:
         try:
+            _running.add(process)
             output, errors = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)  # Its ssh or HTTP helper must go too.
+            _interrupt(process)
             return subprocess.CompletedProcess(arguments, 1, "", f"timed out after {timeout:.0f} s")
+        except KeyboardInterrupt:
+            _interrupt(process)
+            raise
+        finally:
+            _running.discard(process)
     return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def interrupt_all() -> None:
+    """For a process that is about to end."""
+    for process in list(_running):
+        _interrupt(process)
+
+
+def _interrupt(process: subprocess.Popen[str]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)  # Its ssh or HTTP helper must go too.

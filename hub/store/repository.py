@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +60,8 @@ class Store:
         self._thread_lock = threading.RLock()
         self._depth = 0
         self.scratch = home.clone / ".git" / "memstream"
+        self.joining = self.scratch / "joining"
+        self._afterwards: list[Callable[[], None]] = []
         if not (home.clone / ".git").is_dir():
             with self.lock():
                 _create(home)
@@ -123,8 +125,15 @@ class Store:
                 yield
             finally:
                 self._depth -= 1
+                afterwards = []
                 if descriptor is not None:
                     os.close(descriptor)
+                    afterwards, self._afterwards = self._afterwards, []
+        for job in afterwards:
+            job()
+
+    def after_unlock(self, job: Callable[[], None]) -> None:
+        self._afterwards.append(job)
 
     # Reading
 
@@ -153,7 +162,7 @@ class Store:
         """The last commit that will never be rebased, or None while a first push is pending."""
         if not self.remote_url:
             return self.head()
-        return None if (self.scratch / "joining").exists() else self.ref(FINAL_REF)
+        return None if self.joining.exists() else self.ref(FINAL_REF)
 
     def commit_at(self, commit: Oid | str) -> Commit:
         return self.repo[commit].peel(Commit)
@@ -292,17 +301,17 @@ class Store:
 
     def _move_branch(self, old: Oid, new: Oid) -> None:
         name = f"refs/heads/{self.branch}"
-        self._clear_stale_lock(name)
+        self.clear_stale_lock(name)
         reference = self.repo.lookup_reference(name)
         if reference.target != old:
             raise StoreError("A git command moved the branch during this write.", "Try again.")
         reference.set_target(new)  # libgit2 compares and swaps.
 
     def set_ref(self, name: str, commit: Oid) -> None:
-        self._clear_stale_lock(name)
+        self.clear_stale_lock(name)
         self.repo.references.create(name, commit, force=True)
 
-    def _clear_stale_lock(self, ref: str) -> None:
+    def clear_stale_lock(self, ref: str) -> None:
         """git holds a ref's lock for an instant. One that stays was left by a killed process."""
         path = f"{self.repo.path}{ref}.lock"
         deadline = time.monotonic() + 1

@@ -4,27 +4,40 @@ import os
 import click
 
 from hub.cli.connect import instructions
+from hub.config import variables
 from hub.errors import describe
 from hub.home import Home
 
+_PORT = click.IntRange(0, 65535)
+
 
 @click.command("up")
-@click.option("--port", type=click.IntRange(0, 65535), default=3005, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to serve HTTP on.")
+@click.option("--port", type=_PORT, help="[default: MEMSTREAM_PORT, or 3005]")
 @click.option("--automatic", is_flag=True, hidden=True)
-def command(port: int, automatic: bool) -> None:
-    """Run the hub in the foreground."""
+def command(host: str, port: int | None, automatic: bool) -> None:
+    """Run the hub in the foreground, with MCP over HTTP and the dashboard."""
     from hub.app import Hub
     from hub.daemon.logs import start_logging
+    from hub.memory import pack
 
     home = Home()
     home.create()
     start_logging(home, to_terminal=not automatic)
-    try:
-        hub = Hub(home, automatic=automatic)
-        hub.on_ready = lambda: click.echo(
-            f"memstream is running. Your memory is in {home.clone}.\n\n{instructions(home)}"
+
+    def greet(url: str | None) -> None:
+        click.echo(f"memstream is running. Your memory is in {home.clone}.\n\n{instructions(home)}")
+        click.echo(
+            f"Over HTTP: {url}/mcp, with the bearer token that `memstream token` prints.{pack.hint(home)}"
         )
-        hub.run()
+
+    try:
+        if automatic:
+            Hub(home, automatic=True).run()
+        else:
+            if port is None and (configured := variables(home).get("MEMSTREAM_PORT")):
+                port = _PORT(configured)
+            Hub(home, http=(host, port), on_ready=greet).run()
     except Exception as error:
         if automatic:
             logging.getLogger("hub").error("The hub failed: %s", describe(error))

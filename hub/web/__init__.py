@@ -1,0 +1,1 @@
+"""The HTTP front: MCP, health, metrics and the dashboard."""
