@@ -1,9 +1,7 @@
 """A real PostgreSQL with pgvector, from conda-forge, with no root and no Docker needed."""
 
-import asyncio
 import os
 import pwd
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -13,46 +11,15 @@ from pathlib import Path
 
 import psycopg
 
-from hub import locks
+from tests import conda
 from tests.harness import eventually, free_port
-
-CACHE = Path(__file__).parents[2] / ".cache" / "postgres"
-PACKAGES = ("postgresql >=16", "pgvector")
-
-
-def _install(prefix, records=None):
-    import rattler
-
-    async def install():
-        gateway = rattler.Gateway(cache_dir=CACHE / "index")
-        wanted = records or await rattler.solve(
-            ["conda-forge"], PACKAGES, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(wanted, prefix, cache_dir=CACHE / "packages", show_progress=False)
-
-    asyncio.run(install())
 
 
 def _programs(scratch):
-    """Downloaded once. PostgreSQL refuses to run as root, so root links a copy where `nobody` can reach it."""
-    from rattler import PrefixRecord
-
-    CACHE.mkdir(parents=True, exist_ok=True)
-    prefix, lock = CACHE / "prefix", locks.acquire(CACHE / "lock", timeout=170)
-    try:
-        installed = CACHE / "installed"
-        if not installed.exists() or installed.read_text() != str(prefix):  # A prefix cannot be moved.
-            shutil.rmtree(prefix, ignore_errors=True)
-            _install(prefix)
-            installed.write_text(str(prefix))
-        if os.geteuid():
-            return prefix / "bin"
-        _install(
-            scratch / "prefix", [PrefixRecord.from_path(file) for file in prefix.glob("conda-meta/*.json")]
-        )
-        return scratch / "prefix" / "bin"
-    finally:
-        os.close(lock)
+    """PostgreSQL refuses to run as root, so root links a copy where `nobody` can reach it."""
+    return conda.programs(
+        "postgres", "postgresql >=16", "pgvector", copy_to=None if os.geteuid() else scratch
+    )
 
 
 class Postgres:
