@@ -152,7 +152,7 @@ class Committer:
             gone = [path for path, entry in edits.items() if entry is None]
             if gone and not is_complete:
                 return self.absorb()  # Only the whole picture tells a rename or an accident from a deletion.
-            if problem := self._mass_deletion(head, len(gone), len(edits) - len(gone)):
+            if problem := self._mass_deletion(head, gone, len(edits) - len(gone)):
                 problems.append(problem)
                 edits = {path: entry for path, entry in edits.items() if entry}
             if edits or reordered:
@@ -162,6 +162,11 @@ class Committer:
             elif paths.INDEX in suspects:
                 self._restore_index(head)
             return problems
+
+    def work_tree_is_whole(self) -> None:
+        """Nothing is missing any more, so the next deletion is judged afresh."""
+        if self.store.home.load("missing"):
+            self.store.home.save("missing", {})
 
     def _restore_index(self, head: Oid) -> None:
         """Other edits of `index.md` mean nothing. A writer that was killed can leave one."""
@@ -202,16 +207,20 @@ class Committer:
                 f"Take it out of {self.store.work.root / path}.",
             )
 
-    def _mass_deletion(self, head: Oid, gone: int, written: int) -> Problem | None:
+    def _mass_deletion(self, head: Oid, gone: list[str], written: int) -> Problem | None:
         if not gone:
             return None
-        total, lost = self.catalog.count(head), gone - written
-        emptied = gone == total and (lost > 1 or not (self.store.work.root / paths.INDEX).exists())
-        if not emptied and not (lost > MASS_DELETION and lost > total / 2):
-            return None
-        clone = self.store.work.root
+        clone, home = self.store.work.root, self.store.home
+        total, lost = self.catalog.count(head), len(gone) - written
+        emptied = len(gone) == total and (lost > 1 or not (clone / paths.INDEX).exists())
+        # Later writes make the loss a smaller share of the store, but no less of an accident.
+        held = set(home.load("missing").get("paths", ()))
+        if not held or len(held.intersection(gone)) < len(held) / 2:
+            if not emptied and not (lost > MASS_DELETION and lost > total / 2):
+                return None
+            home.save("missing", {"paths": gone})
         return Problem(
             where="store",
-            cause=f"{gone} of {total} notes are missing from {clone}. They are still in memory.",
+            cause=f"{len(gone)} of {total} notes are missing from {clone}. They are still in memory.",
             fix=f"Bring them back with `git -C {clone} restore .`, or confirm with `git -C {clone} commit -a`.",
         )

@@ -176,10 +176,12 @@ def validate(memory: Memory) -> list[Finding]:
                 Finding("warning", note.path, f"It expired on {note.expires}; see `memstream prune`.")
             )
     head = memory.store.head()
-    index = memory.store.index_text(head)
+    index = frontmatter.read(memory.store.index_text(head))
     count = memory.committer.catalog.count(head)
-    is_listed = count > index_file.FULL_TABLE_LIMIT or all(f"- {note.path}" in index for note in notes)
-    if frontmatter.read(index).get("file_count") != str(count) or not is_listed:
+    is_listed = count > index_file.FULL_TABLE_LIMIT or {note.path for note in notes} <= set(
+        index.get("sync_order") or ()
+    )
+    if index.get("file_count") != str(count) or not is_listed:
         findings.append(
             Finding("warning", paths.INDEX, "It does not match the notes; the next write renews it.")
         )

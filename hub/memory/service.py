@@ -168,6 +168,8 @@ class Memory:
         """Commit hand edits, and report those that cannot be committed."""
         if suspects is None:
             suspects = self.store.work.suspects()  # Outside the lock: it takes a while in a large store.
+            if not suspects:
+                self.committer.work_tree_is_whole()
         edited = [path for path in suspects if self._may_be_edited(path)]
         if not edited:
             return []

@@ -1,5 +1,6 @@
 """The generated `index.md`, in PACK's format, and the order of files that it records."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -70,8 +71,13 @@ def summary(counts: Mapping[str, int], order: Sequence[str]) -> str:
     return _document(sum(counts.values()), order, lines)
 
 
+def _listed(path: str) -> str:
+    """Bare, as PACK reads it, unless it would then read back as something else."""
+    return json.dumps(path, ensure_ascii=False) if path[0] in "#\"'" or path[0].isspace() else path
+
+
 def _document(count: int, order: Sequence[str], lines: list[str]) -> str:
-    listed = "".join(f"\n  - {path}" for path in order) or " []"
+    listed = "".join(f"\n  - {_listed(path)}" for path in order) or " []"
     head = (
         f"version: 2\nfile_count: {count}\nlast_updated: {timestamp(datetime.now(UTC))}\nsync_order:{listed}"
     )

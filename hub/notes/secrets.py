@@ -73,7 +73,7 @@ _RULES = (
     _Rule(
         "password", ("basic",), r"(?i:authorization[\"']?: [\"']?basic) (?P<secret>[A-Za-z0-9+/]{12,}+=*+)"
     ),
-    _Rule("password", ("://",), r"://[^\s:/@\[]{0,128}+:(?P<secret>[^\s/\[]{1,256})@[\w\[]"),
+    _Rule("password", ("://",), r"://[^\s:/@\[]{0,128}+:(?!\d{1,5}[?#])(?P<secret>[^\s/\[]{1,256})@[\w\[]"),
     _Rule(
         "password",
         ("password=", "pwd=", "accountkey="),

@@ -100,6 +100,9 @@ def test_an_emptied_work_tree_is_not_a_mass_deletion(user, size):
     user.git("restore", ".")
     assert user.status().ok
     assert len(user.synced()) == size + 1
+    (user.home.clone / "bulk/0.md").unlink()
+    assert user.status().ok
+    assert len(user.synced()) == size
 
 
 def test_writes_wait_while_the_user_has_another_commit_checked_out(user):

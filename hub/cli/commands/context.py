@@ -1,6 +1,6 @@
 import click
 
-from hub.cli.commands._notes import project_option
+from hub.cli.filters import project_option
 from hub.cli.output import emit, json_option
 from hub.home import Home
 from hub.memory import project

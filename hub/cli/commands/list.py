@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from hub.cli.commands._notes import filter_options, make_filter
+from hub.cli.filters import filter_options, make_filter
 from hub.cli.output import emit, format_option, json_option, table, wants_json
 from hub.home import Home
 from hub.memory.service import Memory

@@ -1,13 +1,13 @@
 import click
 
-from hub.cli.commands._notes import USER, mark
+from hub.cli.notes import author, path_argument, write
 from hub.cli.output import json_option
 from hub.memory.remember import promote
 
 
 @click.command("promote")
-@click.argument("path")
+@path_argument
 @json_option
 def command(path: str) -> None:
     """Let a private note, such as a captured one, go to the sinks."""
-    mark(lambda memory: promote(memory, path, author=USER), "Promoted")
+    write("Promoted", lambda memory: promote(memory, path, author=author()))

@@ -3,12 +3,13 @@ from typing import Any
 
 import click
 
-from hub.cli.commands._notes import USER, project_option, report
+from hub.cli.filters import project_option
+from hub.cli.notes import author, write
 from hub.cli.output import json_option
-from hub.home import Home
 from hub.memory import project
 from hub.memory.remember import remember
 from hub.memory.service import Memory
+from hub.memory.transaction import Written
 from hub.notes.note import MAX_BYTES, decode
 from hub.recall import facts
 
@@ -31,6 +32,9 @@ def command(words: tuple[str, ...], given: str | None, **options: Any) -> None:
     text = " ".join(words)
     if text == "-":
         text = decode("The text", sys.stdin.buffer.read(MAX_BYTES + 1))
-    with Memory(Home()) as memory:
+
+    def save(memory: Memory) -> Written:
         place = project.here(memory) if given is None else given
-        report(remember(memory, text, author=USER, project=place, **options), "Saved", "Already in")
+        return remember(memory, text, author=author(), project=place, **options)
+
+    write("Saved", save)

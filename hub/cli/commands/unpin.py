@@ -1,13 +1,13 @@
 import click
 
-from hub.cli.commands._notes import USER, mark
+from hub.cli.notes import author, path_argument, write
 from hub.cli.output import json_option
 from hub.memory.remember import pin
 
 
 @click.command("unpin")
-@click.argument("path")
+@path_argument
 @json_option
 def command(path: str) -> None:
     """Undo `pin`."""
-    mark(lambda memory: pin(memory, path, author=USER, pinned=False), "Unpinned")
+    write("Unpinned", lambda memory: pin(memory, path, author=author(), pinned=False))

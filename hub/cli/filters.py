@@ -1,19 +1,13 @@
-"""What the commands that find and mark notes share."""
+"""Options that choose notes."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from hub.cli.output import F, emit
-from hub.home import Home
+from hub.cli.output import F
 from hub.memory import project
 from hub.memory.service import Memory
-from hub.memory.transaction import Written
 from hub.recall.listing import Filter
-from hub.store.repository import Author
-
-USER = Author("memstream", "cli")
 
 _FILTERS = {
     "--tag": "Only notes with this tag.",
@@ -39,15 +33,3 @@ def filter_options(command: F) -> F:
 def make_filter(memory: Memory, options: dict[str, Any]) -> Filter:
     name = options.pop("project")
     return Filter(projects=project.names(memory, name) if name else None, **options)
-
-
-def report(written: Written, done: str, unchanged: str) -> None:
-    lines = [f"{done if written.commit else unchanged} {written.path}", *written.warnings]
-    if written.masked:
-        lines.append(f"Masked: {', '.join(written.masked)}.")
-    emit(written.result(), "\n".join(lines))
-
-
-def mark(change: Callable[[Memory], Written], done: str) -> None:
-    with Memory(Home()) as memory:
-        report(change(memory), done, "No change to")
