@@ -5,13 +5,17 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
 
+from hub.delivery.contract import Sink
 from hub.delivery.failures import Blocked, Failure, Refused, Retry
 from hub.delivery.pace import RateLimit
 from hub.delivery.records import Control, Pulse, Records
-from hub.errors import describe
+from hub.delivery.settings import explain
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -20,17 +24,20 @@ _BLOCKED = wait_exponential_jitter(multiplier=5, max=300, jitter=2)
 
 
 class Attempts:
-    def __init__(self, records: Records, pulse: Pulse, rate: float | None) -> None:
+    def __init__(self, records: Records, pulse: Pulse, sink: Sink) -> None:
         self._records = records
         self.pulse = pulse
         self.control = Control()
-        self.rate = RateLimit(rate) if rate else None
+        self.rate = RateLimit(sink.rate) if sink.rate else None
+        self._sink = sink
+        self.busy = asyncio.Lock()
+        """Held during each attempt."""
         self.on_wake: Callable[[], None] = lambda: None
         self.is_failing = False
         self._woken = asyncio.Event()
         self._woken.set()  # So that the first `obey` reads the controls.
         self._was_woken = False
-        self._not_before = 0.0
+        self.not_before = 0.0
 
     def wake(self) -> None:
         self._was_woken = True
@@ -60,31 +67,36 @@ class Attempts:
         self.is_failing = False
         self.pulse.state, self.pulse.cause, self.pulse.fix, self.pulse.event_id = "delivering", "", "", None
 
-    async def persist(self, action: Callable[[], Awaitable[None]]) -> None:
+    async def persist(self, action: Callable[[], Awaitable[T]]) -> T:
         """Call `action` until it returns."""
         await self.obey()
         self.pulse.state = "delivering"
         retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Exception), wait=self._note_failure, sleep=self._sleep
+            retry=retry_if_exception_type(Exception), wait=self._note_failure, sleep=self.sleep
         )
         async for attempt in retrying:
             with attempt:
-                await action()
+                async with self.busy:
+                    result = await action()
         self.recovered()
+        return result
 
     def _note_failure(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
         assert error
-        failure = error if isinstance(error, Failure) else Retry(describe(error))
+        while isinstance(error, BaseExceptionGroup):  # From a sink's own task group.
+            error = error.exceptions[0]
+        cause = explain(error, self._sink)
+        failure = error if isinstance(error, Failure) else Retry(cause)
         blocked = isinstance(failure, Blocked | Refused)  # A refusal that gets here concerns no single event.
         name, pulse = self._records.name, self.pulse
-        if failure.cause != pulse.cause:
-            log.warning("Sink %s: %s", name, failure.cause, extra={"sink": name, "event_id": pulse.event_id})
+        if cause != pulse.cause:
+            log.warning("Sink %s: %s", name, cause, extra={"sink": name, "event_id": pulse.event_id})
         self.is_failing = True
         self.count("blocked" if blocked else "retry")
         pulse.state, pulse.cause, pulse.failed_at = (
             "blocked" if blocked else "retrying",
-            failure.cause,
+            cause,
             time.time(),
         )
         if blocked:
@@ -95,14 +107,17 @@ class Attempts:
         if self._was_woken:  # Someone is waiting for this, so the back-off starts over.
             self._was_woken, state.attempt_number = False, 1
         after = failure.after if isinstance(failure, Retry) else None
-        self._not_before = time.monotonic() + (after or 0)
+        self.not_before = time.monotonic() + (after or 0)
         return after or (_BLOCKED if blocked else _PASSING)(state)
 
-    async def _sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         """A wake-up cuts a back-off short, but not the target's own Retry-After."""
+        seconds = max(seconds, self.not_before - time.monotonic())
         while seconds > 0:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), seconds)
             await self.obey()
             skipped = self.control.skip and self.control.skip == self.pulse.event_id
-            seconds = 0 if skipped else self._not_before - time.monotonic()
+            if skipped:
+                self.not_before = 0
+            seconds = self.not_before - time.monotonic()

@@ -68,7 +68,7 @@ class Sink(BaseModel):
 
     _state: State = PrivateAttr(default_factory=State)
     _worker: ThreadPoolExecutor = PrivateAttr(default_factory=lambda: ThreadPoolExecutor(1))
-    _made_from: Mapping[str, Any] | None = PrivateAttr(default=None)
+    _made_from: "tuple[type[Sink], Mapping[str, Any]] | None" = PrivateAttr(default=None)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -166,7 +166,7 @@ class View:
     async def done(self, path: str) -> None:
         """Optional, for long jobs: this changed or removed path is delivered, so a retry may leave it out.
 
-        Let its exceptions pass: that is how the runner stops a job when a note turns private.
+        It also moves the progress bar of a replay.
         """
         if self.on_done:
             await self.on_done(path)
@@ -193,7 +193,8 @@ def takes(feed: Feed, event: Event) -> bool:
 
 
 async def send(feed: Feed, events: Sequence[Event]) -> None:
-    await (feed.deliver(events[0]) if feed.batch_size == 1 else feed.deliver_batch(events))
+    singly = feed.batch_size == 1 and type(feed).deliver is not Feed.deliver
+    await (feed.deliver(events[0]) if singly else feed.deliver_batch(events))
 
 
 def _tag_set(tags: Iterable[str]) -> set[str]:

@@ -6,7 +6,7 @@ import time
 from pydantic import BaseModel
 
 from hub.delivery.place import locate
-from hub.delivery.records import WAKE, Control, DeadLetter, Place, Pulse, Records, known_sinks, open_bucket
+from hub.delivery.records import WAKE, Control, DeadLetter, Place, Pulse, Records, open_bucket, pulses
 from hub.errors import BrokerError, InvalidInput, NotFound
 from hub.stream.reader import Stream
 
@@ -36,9 +36,7 @@ class SinkStatus(BaseModel):
 async def all_records(stream: Stream, configured: list[str]) -> list[Records]:
     """The configured sinks, and all that run or ran elsewhere."""
     bucket = await open_bucket(stream)
-    return [
-        Records(stream, bucket, name) for name in dict.fromkeys([*configured, *await known_sinks(bucket)])
-    ]
+    return [Records(stream, bucket, name) for name in dict.fromkeys([*configured, *await pulses(bucket)])]
 
 
 async def status_of(records: Records) -> SinkStatus:

@@ -6,10 +6,10 @@ from collections import deque
 from contextlib import suppress
 
 from hub.delivery.attempts import Attempts
-from hub.delivery.contract import Feed
-from hub.delivery.failures import Blocked, Failure, Refused
+from hub.delivery.contract import Feed, send, takes
+from hub.delivery.failures import Blocked, Refused
 from hub.delivery.records import DeadLetter, Place, Records
-from hub.errors import describe
+from hub.delivery.settings import explain
 from hub.stream.event import Checkpoint, Event
 from hub.stream.reader import Reader, Stored
 
@@ -79,7 +79,6 @@ class FeedRunner:
     async def _drain(self) -> None:
         """Work through the queue. It returns after a recovery, so that the next failure backs off afresh."""
         feed, queue, attempts = self._feed, self._queue, self._attempts
-        has_filters = bool(feed.include or feed.exclude or feed.tags)
         while queue and not attempts.is_woken:
             size = 1 if self._singly else feed.batch_size
             chosen: list[tuple[int, Event]] = []
@@ -90,10 +89,7 @@ class FeedRunner:
                         break
                     if message.withdrawn:
                         await self._forget_dead_letters(message.path)
-                    selected = not has_filters or feed.selects(
-                        message.path, None if message.withdrawn else message.tags
-                    )
-                    if selected and feed.wants(message):
+                    if takes(feed, message):
                         chosen.append((sequence, message))
                 taken += 1
             if chosen and not await self._send(chosen):
@@ -129,9 +125,7 @@ class FeedRunner:
         return True
 
     async def _deliver(self, events: list[Event]) -> None:
-        await (
-            self._feed.deliver(events[0]) if self._feed.batch_size == 1 else self._feed.deliver_batch(events)
-        )
+        await send(self._feed, events)
         self._attempts.count("delivered", len(events))
 
     async def _refused(self, event: Event, refusal: Refused) -> None:
@@ -142,7 +136,7 @@ class FeedRunner:
                 fix=f"Mend the target, or park this event too with `memstream sink skip {name}`.",
             )
         self._place.refusals += 1
-        await self._park(event, refusal.cause)
+        await self._park(event, explain(refusal, self._feed))
 
     def _pass(self, count: int) -> None:
         """Move the place past the first messages of the queue."""
@@ -195,10 +189,7 @@ class FeedRunner:
                         await self._attempts.rate.wait()
                     await self._deliver([found[1]])
             except Exception as error:
-                letter.retry, letter.cause = (
-                    False,
-                    error.cause if isinstance(error, Failure) else describe(error),
-                )
+                letter.retry, letter.cause = False, explain(error, self._feed)
                 await self._records.put(f"dead.{letter.id}", letter)
             else:
                 await self._forget(letter)

@@ -10,12 +10,16 @@ from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 
-from hub.delivery.records import WAKE, Pulse, Records
+from hub.delivery.records import GIVE_WAY, WAKE, Pulse, Records
 from hub.errors import BrokerError
 
 RENEW_SECONDS = 2
 EXPIRY_SECONDS = 8
 """Longer than a renewal and its time-out, so that a holder gives up before anyone takes over."""
+
+
+class HandedOver(Exception):
+    """A dedicated runner has asked for the lease."""
 
 
 class Lease:
@@ -26,6 +30,7 @@ class Lease:
         self._key = f"{records.name}.pulse"
         self._subject = records.stream.layout.runner(records.name)
         self._revision = 0
+        self._is_wanted = asyncio.Event()
 
     async def take(self) -> None:
         """Stand by until the lease is free. Clocks are never compared between machines."""
@@ -52,8 +57,9 @@ class Lease:
         """A holder that has lost its connection stops at once, so there is no need to wait for expiry."""
         if holder.state == "stopped":
             return True
+        request = GIVE_WAY if self._pulse.dedicated and not holder.dedicated else b""
         try:
-            await self._records.stream.client.request(f"{self._subject}.{holder.holder}", b"", timeout=1)
+            await self._records.stream.client.request(f"{self._subject}.{holder.holder}", request, timeout=1)
         except NatsError as error:
             return isinstance(error, NoRespondersError)
         return False
@@ -61,7 +67,9 @@ class Lease:
     async def keep(self) -> None:
         """Renew until that fails, which ends the runner."""
         while True:
-            await asyncio.sleep(RENEW_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_wanted.wait(), RENEW_SECONDS)
+                raise HandedOver
             try:
                 await asyncio.wait_for(self._write(), EXPIRY_SECONDS - 2 * RENEW_SECONDS)
             except KeyWrongLastSequenceError as error:
@@ -81,4 +89,6 @@ class Lease:
     async def _answer(self, message: Msg) -> None:
         if message.data == WAKE:
             self._on_wake()
+        elif message.data == GIVE_WAY:
+            self._is_wanted.set()
         await message.respond(self._pulse.model_dump_json().encode())

@@ -2,26 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
-from contextlib import suppress
 
 from hub.delivery.attempts import Attempts
-from hub.delivery.contract import Mirror, State, View
-from hub.delivery.fold import UNKNOWN, Fold
+from hub.delivery.contract import Mirror, View
+from hub.delivery.fold import Fold
+from hub.delivery.ledger import Ledger
 from hub.delivery.place import at_checkpoint
-from hub.delivery.records import Records
+from hub.delivery.records import Records, bookmark_key
 from hub.stream.event import Checkpoint, Event
 from hub.stream.layout import digest
 from hub.stream.reader import Reader
 
-_ORDER = "/order"
-"""In the ledger, beside the paths, none of which starts with a slash."""
 _MOST_DIFFERING = 50
-_PARALLEL_SAVES = 200
-
-
-class _Outdated(BaseException):
-    """A note in the view has turned private. Not an Exception, so that no sink catches it by accident."""
 
 
 class MirrorRunner:
@@ -33,16 +25,16 @@ class MirrorRunner:
         self._head: tuple[int, Checkpoint] | None = None
         self._due = asyncio.Event()
         self._moved_at = 0.0
-        self._withdrawn: set[str] = set()
-        """Paths turned private since the fold last moved."""
-        self._withdrawals = 0
-        self._ledger = State()
+        self._outdated = asyncio.Event()
+        """Set when a note of the fold turns private, and replaced when the fold has let go of it."""
+        self._ledger: Ledger
         self._refused: dict[str, str] = {}
         """The sha at which each differing path was refused."""
+        self._has_rendered = False
 
     async def run(self) -> None:
         stream = self._records.stream
-        self._ledger = await self._records.state("sent", self._mirror.target())
+        self._ledger = await Ledger.open(self._records, self._mirror)
         self._attempts.on_wake = self._on_wake
         async with stream.follow(None, durable=self._records.name) as reader, asyncio.TaskGroup() as tasks:
             tasks.create_task(self._read(reader, await stream.last_sequence()))
@@ -63,14 +55,14 @@ class MirrorRunner:
             for sequence, message in batch:
                 self._fold.add(message)
                 if isinstance(message, Event) and message.withdrawn and message.path in self._fold.notes:
-                    self._withdrawn.add(message.path)
-                    self._withdrawals += 1
+                    self._outdated.set()
                 # At the start, each subject gives only its last message. Until the then end of the
                 # stream is reached, a note that changed after a checkpoint would seem to be missing.
                 if isinstance(message, Checkpoint) and message.head and sequence >= end_at_start:
                     self._fold.commit()
                     self._head, self._moved_at = (sequence, message), time.monotonic()
-                    self._withdrawn.clear()
+                    if self._outdated.is_set():
+                        self._outdated = asyncio.Event()
                     self._due.set()
             if batch:
                 await reader.acknowledge(batch[-1].sequence)
@@ -85,51 +77,26 @@ class MirrorRunner:
     async def _render(self) -> None:
         if self._attempts.rate:
             await self._attempts.rate.wait()
-        if self._withdrawn:
+        if self._outdated.is_set():
             return  # The checkpoint that completes the withdrawal is on its way.
         assert self._head
-        head, order = self._head, digest("\n".join(self._fold.order))
-        view = self._fold.view(head[1], {path: sha for path, sha in self._ledger.items() if path != _ORDER})
+        head, order, pulse = self._head, self._fold.order, self._attempts.pulse
+        view = self._ledger.view(self._fold, head[1])
         is_new = any(self._refused.get(path) != view.notes[path].sha for path in view.changed)
-        if is_new or view.removed or order != self._ledger.get(_ORDER, order):
-            with suppress(_Outdated):
-                await self._apply(view)
-                await self._record(_ORDER, order)
-                await self._records.put("place", at_checkpoint(*head, digest(self._mirror.target())))
+        if is_new or view.removed or self._ledger.is_reordered(order):
+            if not await self._ledger.apply(self._mirror, view, order, self._outdated):
+                return
+            self._delivered(view)
         else:
-            differing = self._attempts.pulse.differing
-            self._attempts.pulse.differing = {
-                path: differing[path] for path in view.changed if path in differing
+            pulse.differing = {
+                path: pulse.differing[path] for path in view.changed if path in pulse.differing
             }
-            await self._records.put("place", at_checkpoint(*head, digest(self._mirror.target())))
+        if not self._has_rendered:  # That finished whatever an interrupted replay left.
+            await self._records.put(bookmark_key(self._mirror.target()), None)
+            self._has_rendered = True
+        await self._records.put("place", at_checkpoint(*head, digest(self._mirror.target())))
 
-    async def _apply(self, view: View) -> None:
-        withdrawals = self._withdrawals
-        # If this job is cut short, the target may hold any version of these paths, even of new ones.
-        # So the ledger says "unknown" first: a note that then turns private is still removed.
-        unknown = {path: UNKNOWN + view.renamed.get(path, "") for path in view.changed}
-        await self._record_all(unknown | dict.fromkeys(view.removed, UNKNOWN))
-
-        async def done(path: str) -> None:
-            await self._record(path, view.notes[path].sha if path in view.notes else None)
-            if self._withdrawals != withdrawals:
-                raise _Outdated
-
-        view.on_done = done
-        await self._mirror.apply(view)
+    def _delivered(self, view: View) -> None:
         self._attempts.count("delivered")
-        finished = [path for path in (*view.changed, *view.removed) if path not in view.refused]
-        await self._record_all(
-            {path: view.notes[path].sha if path in view.notes else None for path in finished}
-        )
         self._refused = {path: view.notes[path].sha for path in view.refused if path in view.notes}
         self._attempts.pulse.differing = dict(list(view.refused.items())[:_MOST_DIFFERING])
-
-    async def _record(self, key: str, value: str | None) -> None:
-        if self._ledger.get(key) != value:
-            await self._ledger.set(key, value)
-
-    async def _record_all(self, values: Mapping[str, str | None]) -> None:
-        items = list(values.items())
-        for start in range(0, len(items), _PARALLEL_SAVES):
-            await asyncio.gather(*(self._record(*item) for item in items[start : start + _PARALLEL_SAVES]))

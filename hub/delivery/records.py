@@ -18,6 +18,7 @@ from hub.stream.reader import Stream
 M = TypeVar("M", bound=BaseModel)
 
 WAKE = b"wake"
+GIVE_WAY = b"give way"
 
 
 class Place(BaseModel):
@@ -63,7 +64,13 @@ class Pulse(BaseModel):
     host: str
     type: str
     shape: Literal["feed", "mirror"]
-    state: Literal["starting", "idle", "delivering", "retrying", "blocked", "paused", "stopped"] = "starting"
+    target: str = ""
+    """A digest."""
+    dedicated: bool = False
+    """It is a process of its own, not part of a hub."""
+    state: Literal[
+        "starting", "idle", "delivering", "replaying", "retrying", "blocked", "paused", "stopped"
+    ] = "starting"
     cause: str = ""
     fix: str = ""
     event_id: str | None = None
@@ -97,9 +104,15 @@ async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
     return found
 
 
-async def known_sinks(bucket: KeyValue) -> list[str]:
-    """Every sink that has run against this store, here or elsewhere."""
-    return sorted(key.split(".")[0] for key in await load_keys(bucket, "*.pulse"))
+async def pulses(bucket: KeyValue) -> dict[str, Pulse]:
+    """Of every sink that has run against this store, here or elsewhere."""
+    stored = await load_keys(bucket, "*.pulse")
+    return {key.split(".")[0]: Pulse.model_validate_json(stored[key]) for key in sorted(stored)}
+
+
+def bookmark_key(target: str) -> str:
+    """Where an unfinished replay into this target is noted."""
+    return f"replay.{digest(target)}"
 
 
 class Records:

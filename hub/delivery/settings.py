@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from pydantic import AnyUrl, BaseModel, SecretStr
+from pydantic import AnyUrl, BaseModel, SecretStr, ValidationError
 from pydantic.fields import FieldInfo
+
+from hub.delivery.failures import Failure
 
 
 def _mentions(annotation: Any, kind: type) -> bool:
@@ -30,7 +32,13 @@ def secrets_of(value: object) -> Iterator[str]:
             yield from secrets_of(item)
 
 
-def redact(text: str, sink: BaseModel) -> str:
+def explain(error: BaseException, sink: BaseModel) -> str:
+    """One line about a sink's exception. Libraries put URLs and tokens in theirs."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ValidationError):  # It quotes its input, which may be a note.
+        return f"ValidationError for {error.title}."
+    text = error.cause if isinstance(error, Failure) else f"{type(error).__name__}: {error}".rstrip(": ")
     for secret in sorted(filter(None, secrets_of(sink)), key=len, reverse=True):
         text = text.replace(secret, "***")
-    return text
+    return text if isinstance(error, Failure) else text[:300]
