@@ -65,6 +65,8 @@ class Sink(BaseModel):
 
     target_setting: ClassVar[str | None] = None
     """The setting that `replay --to` replaces, such as `page`."""
+    asks: ClassVar[tuple[str, ...]] = ()
+    """The optional settings that `sink add` asks a person for, after the required ones."""
 
     _state: State = PrivateAttr(default_factory=State)
     _worker: ThreadPoolExecutor = PrivateAttr(default_factory=lambda: ThreadPoolExecutor(1))

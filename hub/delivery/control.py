@@ -2,18 +2,26 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
+from nats.js.errors import NotFoundError
 from pydantic import BaseModel
 
+from hub.config import suggest
 from hub.delivery.place import locate
 from hub.delivery.records import WAKE, Control, DeadLetter, Place, Pulse, Records, open_bucket, pulses
 from hub.errors import BrokerError, InvalidInput, NotFound
+from hub.stream.event import Event
 from hub.stream.reader import Stream
 
 
 class SinkStatus(BaseModel):
     name: str
     type: str = ""
+    shape: str = ""
+    """feed or mirror."""
+    dedicated: bool = False
+    """It runs as a process of its own."""
     state: str = "starting"
     """A runner's state, or: stopped, misconfigured."""
     host: str = ""
@@ -27,6 +35,7 @@ class SinkStatus(BaseModel):
     dead_letters: int = 0
     differing: dict[str, str] = {}
     attempts: dict[str, int] = {}
+    event_id: str | None = None
     cause: str = ""
     fix: str = ""
     failed_at: float = 0
@@ -37,6 +46,14 @@ async def all_records(stream: Stream, configured: list[str]) -> list[Records]:
     """The configured sinks, and all that run or ran elsewhere."""
     bucket = await open_bucket(stream)
     return [Records(stream, bucket, name) for name in dict.fromkeys([*configured, *await pulses(bucket)])]
+
+
+async def find_sink(stream: Stream, configured: list[str], name: str) -> Records:
+    sinks = {records.name: records for records in await all_records(stream, configured)}
+    if name not in sinks:
+        fix = suggest(name, sinks) if sinks else "Add one with `memstream sink add`."
+        raise NotFound(f"There is no sink named {name}.", fix)
+    return sinks[name]
 
 
 async def status_of(records: Records) -> SinkStatus:
@@ -113,4 +130,18 @@ async def retry_letters(letters: list[tuple[Records, DeadLetter]], timeout: floa
 
 async def drop_letters(letters: list[tuple[Records, DeadLetter]]) -> None:
     for records, letter in letters:
+        await records.put(f"dropped.{letter.id}", True)
         await records.put(f"dead.{letter.id}", None)
+
+
+async def open_letter(records: Records, letter: DeadLetter) -> Event:
+    if found := await records.stream.find_event(letter.path, letter.id):
+        return found[1]
+    raise NotFound("That dead letter's note has turned private.", "See `memstream dlq list`.")
+
+
+async def forget_sink(records: Records) -> None:
+    """Remove all that the broker keeps about a sink. Its runner must have stopped."""
+    with suppress(NotFoundError):
+        await records.stream.js.delete_consumer(records.stream.layout.stream, records.name)
+    await records.forget()

@@ -188,6 +188,8 @@ class FeedRunner:
                     if self._attempts.rate:
                         await self._attempts.rate.wait()
                     await self._deliver([found[1]])
+                else:
+                    await self._records.put(f"dropped.{letter.id}", True)
             except Exception as error:
                 letter.retry, letter.cause = False, explain(error, self._feed)
                 await self._records.put(f"dead.{letter.id}", letter)

@@ -25,7 +25,7 @@ _PATIENCE_SECONDS = 30
 
 class Job(BaseModel):
     format: Literal[1] = 1
-    kind: Literal["replay", "verify"]
+    kind: Literal["replay", "verify", "check"]
     to: str | None = Field(default=None, repr=False)
     settings: dict[str, Any] = Field(default_factory=dict, repr=False)
     """What else differs at the other target, such as its token."""
@@ -56,6 +56,8 @@ class Progress(BaseModel):
     seconds: float | None = None
     """With `requests`, a dry run's estimate."""
     refused: dict[str, str] = {}
+    checked: bool = False
+    """A check passed, as opposed to the sink having none."""
     drift: Drift | None = None
     """What `verify` found. None if the target cannot be read back."""
     drift_count: int = 0

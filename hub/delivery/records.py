@@ -7,11 +7,11 @@ from typing import Any, Literal, Self, TypeVar
 from nats.errors import Error as NatsError
 from nats.js.errors import KeyNotFoundError, NotFoundError
 from nats.js.kv import KeyValue
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 from pydantic_core import from_json, to_json
 
 from hub.delivery.contract import State
-from hub.errors import BrokerError
+from hub.errors import BrokerError, InvalidInput
 from hub.stream.layout import digest
 from hub.stream.reader import Stream
 
@@ -131,6 +131,9 @@ class Records:
         except KeyNotFoundError:
             return None
 
+    async def has(self, key: str) -> bool:
+        return await self.get(key, RootModel[Any]) is not None
+
     async def put(self, key: str, value: Any) -> None:
         """Store anything that is JSON or a model. None removes the key."""
         if value is None:
@@ -157,6 +160,14 @@ class Records:
         """Remove this sink's records: all of them, or those that match."""
         for key in await load_keys(self.bucket, f"{self.name}.{pattern}"):
             await self.bucket.delete(key)
+
+    async def require_type(self, kind: str) -> None:
+        """A different sink under this name would move the place of the first past events that it never got."""
+        if (pulse := await self.get("pulse", Pulse)) and pulse.type != kind:
+            raise InvalidInput(
+                f"The name {self.name} belongs to a sink of type {pulse.type}.",
+                f"Choose another --name, or forget that sink with `memstream sink remove {self.name}`.",
+            )
 
     async def ask_runner(self, request: bytes = b"", timeout: float = 1) -> Pulse | None:
         """The running runner's state. WAKE also makes it read its controls and try again now."""

@@ -8,8 +8,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 
 from hub.delivery.attempts import Attempts
+from hub.delivery.check import check
 from hub.delivery.contract import Feed, Mirror, Sink
 from hub.delivery.desk import Desk
+from hub.delivery.fate import answer_fates
 from hub.delivery.feed import FeedRunner
 from hub.delivery.jobs import Job, Progress
 from hub.delivery.lease import HandedOver, Lease
@@ -104,6 +106,7 @@ class _Tenure:
 
     async def serve(self) -> None:
         self._tasks.create_task(Desk(self._records, self._sink, self._work).serve())
+        await answer_fates(self._records, self._sink)
         self._may_deliver.set()
         while await self._may_deliver.wait():
             self._live = self._tasks.create_task(self._deliver())
@@ -136,7 +139,10 @@ class _Tenure:
         place = await records.get("place", Place)
         if feed.archive and (place is None or place.target != target):
             place = Place(target=target)
+        is_new = place is None
         place = await locate(records.stream, place or self._start or at_checkpoint(*head, target))
+        if is_new:
+            await records.put("start", place)
         await records.put("place", place)
         return place
 
@@ -144,6 +150,9 @@ class _Tenure:
 
     async def _work(self, job: Job, progress: Progress) -> None:
         sink = await self._sink_for(job)
+        if job.kind == "check":
+            progress.checked = await check(sink, self._records)
+            return
         if job.kind == "verify" and not _can_verify(sink):
             return
         is_configured = sink.target() == self._sink.target()
@@ -165,7 +174,7 @@ class _Tenure:
             )
         sink = remake(self._sink, {**job.settings, setting: job.to})
         # The same page in another mode is another target by name, but the live runner writes there.
-        if job.settings and is_same_place(self._sink, sink):
+        if job.settings and not job.dry_run and is_same_place(self._sink, sink):
             raise InvalidInput(f"That is the configured target of {name}.", "Leave out --to and --set.")
         for other, pulse in (await pulses(self._records.bucket)).items():
             is_same = (pulse.type, pulse.target) == (self._attempts.pulse.type, digest(sink.target()))

@@ -47,16 +47,13 @@ def show(id: str, sink: str | None) -> None:
     """Show a dead letter with its event."""
 
     async def job(stream: Stream) -> None:
-        letter = (await _find(stream, sink, (id,)))[0][1]
-        if found := await stream.find_event(letter.path, letter.id):
-            event = found[1]
-            facts = table(
-                (key, getattr(letter, key)) for key in ("id", "sink", "op", "path", "commit", "cause")
-            )
-            emit(
-                {**letter.model_dump(), "event": event.model_dump(mode="json")},
-                f"{facts}\n\n{event.content or ''}",
-            )
+        records, letter = (await _find(stream, sink, (id,)))[0]
+        event = await control.open_letter(records, letter)
+        facts = table((key, getattr(letter, key)) for key in ("id", "sink", "op", "path", "commit", "cause"))
+        emit(
+            {**letter.model_dump(), "event": event.model_dump(mode="json")},
+            f"{facts}\n\n{event.content or ''}",
+        )
 
     with_stream(job)
 
