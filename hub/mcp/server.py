@@ -18,6 +18,9 @@ from hub.store.repository import Author
 
 log = logging.getLogger(__name__)
 
+MAX_REQUEST_BYTES = 8 * 1024 * 1024
+"""Room for the largest note with every character escaped."""
+
 INSTRUCTIONS = """\
 This is the user's long-term memory: markdown notes that outlive this conversation.
 Before answering anything that earlier work could inform, use memory_search or memory_list, then memory_get.

@@ -13,7 +13,6 @@ from hub.memory.merge import make_private
 from hub.memory.transaction import Transaction, Written
 from hub.notes import paths
 from hub.notes.note import Note, timestamp
-from hub.store import trees
 from hub.store.repository import Author, Store, message_of
 from hub.store.trees import Change
 
@@ -53,24 +52,33 @@ def resolve(store: Store, name: str) -> Commit:
 
 def revisions(store: Store, path: str | None = None, start: Oid | None = None) -> Iterator[Revision]:
     """The commits that changed notes, newest first. One note's history follows it through renames."""
-    path = path and paths.check(path)
-    for commit in store.first_parents(start or store.head()):
-        parent = commit.parent_ids[0] if commit.parent_ids else None
-        if not path:
-            if changes := [
-                change for change in store.changes(parent, commit.id) if paths.is_note(change.path)
-            ]:
-                yield Revision(commit, changes)
-            continue
-        old, new = store.entry(parent, path) if parent else None, trees.find(commit.tree, path)
-        if old != new:
-            changes = [Change(path, old, new)]
-            if old is None and parent:
-                changes += [
-                    gone for gone in store.changes(parent, commit.id) if gone.old == new and not gone.new
-                ][:1]
-                path = changes[-1].path
+    start = start or store.head()
+    return _of_note(store, paths.check(path), start) if path else _of_all(store, start)
+
+
+def _parent(commit: Commit) -> Oid | None:
+    return commit.parent_ids[0] if commit.parent_ids else None
+
+
+def _of_all(store: Store, start: Oid) -> Iterator[Revision]:
+    for commit in store.first_parents(start):
+        if changes := [
+            change for change in store.changes(_parent(commit), commit.id) if paths.is_note(change.path)
+        ]:
             yield Revision(commit, changes)
+
+
+def _of_note(store: Store, path: str, start: Oid) -> Iterator[Revision]:
+    for commit in store.touching(start, path):
+        parent = _parent(commit)
+        change = Change(path, store.entry(parent, path) if parent else None, store.entry(commit.id, path))
+        if parent and change.old is None:
+            for gone in store.changes(parent, commit.id):
+                if gone.old == change.new and not gone.new:
+                    yield Revision(commit, [change, gone])
+                    yield from _of_note(store, gone.path, parent)
+                    return
+        yield Revision(commit, [change])
 
 
 def revision(store: Store, path: str | None, commit: str | None) -> Revision:

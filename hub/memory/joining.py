@@ -13,7 +13,7 @@ from hub.errors import InvalidInput
 from hub.home import Home
 from hub.memory.replica import Replica
 from hub.notes import paths
-from hub.store import github
+from hub.store import github, maintenance
 from hub.store.address import Address
 from hub.store.remote import TOKEN, USER, Remote, token_for
 from hub.store.repository import FINAL_REF, Author, Store
@@ -82,6 +82,7 @@ def join(
                     {}, "Make room for the generated index.md", Author("memstream", "cli")
                 )
     replica.sync(fetch=False, push=True)
+    maintenance.start(home.clone)
     return [f"The repository's own index.md is now {path}, because index.md is generated." for path in moved]
 
 

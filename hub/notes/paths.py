@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
 
 from hub.errors import InvalidInput
@@ -27,6 +28,7 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
 
+@lru_cache(64)  # One write asks a dozen times.
 def stays_inside(path: str) -> bool:
     """Whether writing this path touches only the work tree."""
     names = _IGNORED_BY_MACOS.sub("", path).lower().split("/")
@@ -44,6 +46,7 @@ def is_note(path: str) -> bool:
     )
 
 
+@lru_cache(64)
 def check(path: str) -> str:
     """Return the path as it is stored, or say why a note cannot have it."""
     if len(path) > MAX_PATH_BYTES or len(path.encode(errors="replace")) > MAX_PATH_BYTES:

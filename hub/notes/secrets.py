@@ -81,6 +81,7 @@ _RULES = (
         r"(?P<secret>[^\s;&\"'`\[]{3,256}+)",
     ),
 )
+_BY_KEYWORD = [(keyword, rule) for rule in _RULES for keyword in rule.keywords]
 # What documentation puts where a secret would go.
 _PLACEHOLDER = re.compile(
     r"[$<{%].*[>}%]|\$[A-Z_]+|[*x.…]+|(?i:(?:your|my)?[_-]?(?:password|pass|pwd|token))"
@@ -96,9 +97,7 @@ def mask(text: str) -> tuple[str, list[str]]:
     """The text with each credential replaced by `[REDACTED:kind]`, and the kind of each one found."""
     found: list[str] = []
     lowered = text.lower()
-    for rule in _RULES:
-        if not any(keyword in lowered for keyword in rule.keywords):
-            continue
+    for rule in dict.fromkeys([rule for keyword, rule in _BY_KEYWORD if keyword in lowered]):
         pieces, position = [], 0
         for match in _compiled(rule.pattern).finditer(text):
             if not _PLACEHOLDER.fullmatch(match["secret"]):

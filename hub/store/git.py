@@ -1,8 +1,9 @@
-"""Running the `git` program, for the network and for scanning the work tree."""
+"""Running the `git` program, for the network and for work on the whole repository."""
 
 import os
 import signal
 import subprocess
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,11 +22,10 @@ def run(
     directory: Path, *arguments: str, environment: Mapping[str, str] | None = None, timeout: float = 120
 ) -> subprocess.CompletedProcess[str]:
     """Run git with no terminal to ask questions on. A time-out is a failed result."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     try:
         process = subprocess.Popen(
             ["git", "-C", str(directory), *arguments],
-            env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(environment or {})},
+            env={**_inherited(), "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(environment or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -48,6 +48,24 @@ def run(
         finally:
             _running.discard(process)
     return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def run_detached(directory: Path, script: str) -> None:
+    """Start git commands at the lowest priority. They outlive this process."""
+    process = subprocess.Popen(
+        ["nice", "-n", "19", "sh", "-c", script],
+        cwd=directory,
+        env=_inherited(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
+
+
+def _inherited() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
 def interrupt_all() -> None:

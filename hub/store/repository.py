@@ -19,7 +19,7 @@ from hub.errors import InvalidInput, StoreError
 from hub.home import Home
 from hub.notes import index_file, paths
 from hub.notes.note import Note, check_size, decode
-from hub.store import trees
+from hub.store import git, maintenance, trees
 from hub.store.staging import Staging
 from hub.store.trees import Change, Entry
 from hub.store.worktree import WorkTree
@@ -70,6 +70,9 @@ class Store:
         except pygit2.GitError as error:
             raise StoreError(f"Cannot open {home.clone}: {error}.", "Check it with `git fsck`.") from error
         pygit2.settings.enable_fsync_gitdir(True)
+        pygit2.settings.mwindow_file_limit = (
+            32  # Or packs that maintenance replaced would stay open for good.
+        )
         self.work = WorkTree(home.clone, self.scratch)
         self.staging = Staging(self.repo, self.work, self.scratch)
         self._last_step: tuple[Oid, Oid, list[Change]] | None = None
@@ -181,6 +184,17 @@ class Store:
             commit = self.commit_at(commit.parent_ids[0])
             yield commit
 
+    def touching(self, tip: Oid, path: str) -> Iterator[Commit]:
+        """The part of that history which changed a path."""
+        found = git.run(
+            self.home.clone, "--literal-pathspecs", "rev-list", "--first-parent", str(tip), "--", path
+        )
+        if found.returncode:
+            raise StoreError(
+                f"Cannot read the history of {path}: {found.stderr.strip()}", "Check it with `git fsck`."
+            )
+        return map(self.commit_at, found.stdout.split())
+
     def entry(self, commit: Oid, path: str) -> Entry | None:
         return trees.find(self.commit_at(commit).tree, path)
 
@@ -217,7 +231,7 @@ class Store:
     # Writing, always under the lock
 
     def blob(self, data: bytes) -> Entry:
-        return Entry(self.repo.odb.write(ObjectType.BLOB, data))
+        return Entry(_stored(lambda: self.repo.odb.write(ObjectType.BLOB, data)))
 
     def write_commit(
         self,
@@ -228,11 +242,12 @@ class Store:
     ) -> Oid:
         """Write a commit to disk without putting it on the branch."""
         base = None if parent is None else self.commit_at(parent).tree
-        tree = trees.build(self.repo, base, entries) or self.repo.TreeBuilder().write()
+        tree = _stored(lambda: trees.build(self.repo, base, entries) or self.repo.TreeBuilder().write())
         signature = author.signature() if isinstance(author, Author) else author
         committer = pygit2.Signature("memstream", "hub" + _DOMAIN)
-        commit = self.repo.create_commit(
-            None, signature, committer, message + "\n", tree, [parent] if parent else []
+        parents = [parent] if parent else []
+        commit = _stored(
+            lambda: self.repo.create_commit(None, signature, committer, message + "\n", tree, parents)
         )
         if parent is not None and base is not None:
             step = [Change(path, trees.find(base, path), entries[path]) for path in sorted(entries)]
@@ -271,6 +286,7 @@ class Store:
         if self.staging.is_small:
             with suppress(OSError):
                 self.staging.catch_up()
+        maintenance.start_if_due(self.home.clone)
 
     def _must_write(self, change: Change, keep: frozenset[str]) -> bool:
         path, old, new = change
@@ -320,6 +336,14 @@ class Store:
                 with suppress(FileNotFoundError):
                     os.unlink(path)
             time.sleep(0.005)
+
+
+def _stored(write: Callable[[], Oid]) -> Oid:
+    """Packing removes each folder of objects that it empties, which may be just when one is written there."""
+    try:
+        return write()
+    except (OSError, KeyError, pygit2.GitError):
+        return write()
 
 
 def _create(home: Home) -> None:

@@ -11,12 +11,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hub import __version__
 from hub.config import access_token, variables
 from hub.daemon.pipeline import Pipeline
-from hub.mcp.server import build_server
+from hub.mcp.server import MAX_REQUEST_BYTES, build_server
 from hub.memory.service import Memory
 from hub.web.guard import Guard
-
-MAX_REQUEST_BYTES = 8 * 1024 * 1024
-"""Room for the largest note with every character escaped."""
 
 
 class _Endpoint:
