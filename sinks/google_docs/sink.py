@@ -30,8 +30,8 @@ class GoogleDocs(Mirror):
     """Of your OAuth client."""
     refresh_token: SecretStr
     """From `memstream auth google`."""
-    overwrite: bool = False
-    """Replace the document even if it holds text that memstream did not write."""
+    overwrite: bool | str = Field(False, union_mode="left_to_right")
+    """Let the first sync replace someone's own text: in the document with this id or, if true, in any."""
     scope: Literal["documents", "drive.file"] = "documents"
     """What a sign-in asks for. drive.file reaches only a document that memstream created."""
     max_characters: int = Field(1_000_000, ge=1000)
@@ -61,6 +61,11 @@ class GoogleDocs(Mirror):
         if parse_qs(address.query).get("tab", ["t.0"]) != ["t.0"]:
             raise ValueError("names a tab, but only a document's first tab is written; leave out `?tab=`")
         return found[1]
+
+    @field_validator("overwrite")
+    @classmethod
+    def _overwrite_as_id(cls, overwrite: bool | str) -> bool | str:
+        return cls._document_id(overwrite) if isinstance(overwrite, str) else overwrite
 
     @property
     def _client(self) -> OAuthClient:
@@ -107,7 +112,7 @@ class GoogleDocs(Mirror):
 
     async def _read_own(self, text: str | None) -> dict[str, Any]:
         """The document, if it may be replaced with this text."""
-        is_ours = self.overwrite or self.state.get("ours")
+        is_ours = self.overwrite in (True, self.document) or self.state.get("ours")
         document = await self._read(_OUTLINE if is_ours else _EVERYTHING)
         if "revisionId" not in document:
             raise Blocked(
@@ -119,7 +124,7 @@ class GoogleDocs(Mirror):
             if found.strip() and found != text:
                 raise Blocked(
                     "The document holds text that memstream did not write, so it is left as it is.",
-                    fix="Empty it, choose another, or confirm with `overwrite = true` in this sink's settings.",
+                    fix=f'Empty it, or confirm with `overwrite = "{self.document}"` among the settings of this sink.',
                 )
         return document
 

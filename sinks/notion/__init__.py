@@ -28,8 +28,8 @@ class Notion(Mirror):
     """The address or id of a page that is shared with the connection."""
     mode: Literal["single", "multi"] = "single"
     """single puts the whole memory on the page; multi makes a page for each note, an index and an export."""
-    overwrite: bool = False
-    """Let the first sync replace what someone has written on the page."""
+    overwrite: bool | str = Field(default=False, union_mode="left_to_right")
+    """Let the first sync replace someone's own content: on the page with this id or, if true, on any."""
     requests_per_minute: int = Field(default=180, ge=2)
     """Notion's budget for the connection: 180, or 600 on Business and Enterprise plans."""
     base_url: HttpUrl = HttpUrl("https://api.notion.com")
@@ -68,6 +68,11 @@ class Notion(Mirror):
             raise ValueError("must be a Notion page's address or id; in Notion, choose Share > Copy link")
         return found
 
+    @field_validator("overwrite")
+    @classmethod
+    def _overwrite_as_id(cls, overwrite: bool | str) -> bool | str:
+        return cls._page_as_id(overwrite) if isinstance(overwrite, str) else overwrite
+
     def target(self) -> str:
         return f"{self.page} ({self.mode})"
 
@@ -75,7 +80,7 @@ class Notion(Mirror):
     def _target(self) -> Target:
         names = {**self.pack_pages, EXPORT: self.pack_export_page or ""}
         from_pack = {found: name for name, page in names.items() if (found := readback.page_id(page))}
-        return Target(self.page, self.mode == "multi", self.overwrite, from_pack)
+        return Target(self.page, self.mode == "multi", self.overwrite in (True, self.page), from_pack)
 
     async def open(self) -> None:
         self._api = Api(
@@ -87,8 +92,8 @@ class Notion(Mirror):
         await self._api.close()
 
     async def check(self) -> None:
-        is_ours = ROOT in Records(self.state).documents
-        await inspect_root(self._api, self.page, may_replace=self.overwrite or is_ours)
+        may_replace = self._target.overwrite or Records(self.state).progress.is_claimed
+        await inspect_root(self._api, self.page, may_replace=may_replace)
 
     async def apply(self, view: View) -> None:
         self._jobs = self._jobs or Jobs(self._api, self.state, self._target)
@@ -110,7 +115,7 @@ class Notion(Mirror):
             # A new page that continues is written again once its subpages exist.
             return count + (not known and text.name != ROOT and len(pages) > 1)
 
-        requests = 2 + writes(plan.root())
+        requests = 2 + (ROOT not in documents) + writes(plan.root())
         if self.mode == "multi":
             requests += 1 + len(documents) // 100 + writes(plan.export()) + 2 * len(work.removed)
             requests += sum(

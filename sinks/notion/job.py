@@ -114,6 +114,8 @@ class Jobs:
             if parents.isdisjoint(set(survey.trashed) - restored):
                 break
             restored.update(survey.trashed)  # What lies in a restored page shows only now.
+        if not self._records.progress.is_claimed:
+            await self._writer.claim()
         for stray in survey.strays:
             await self._writer.discard(stray)
         for document in list(documents):
@@ -167,8 +169,11 @@ class Jobs:
                 waiting.remove(path)
                 await view.done(path)
 
-        if view.removed and EXPORT in documents and len(view.changed) > _PARALLEL:
-            await self._write(view, plan.export())  # What turned private must not wait for a long job.
+        if view.removed:  # What turned private must not wait for a long job, or for a page that fails.
+            if EXPORT in documents:
+                await self._write(view, plan.export())
+            if len(view.changed) > _PARALLEL:
+                await self._write(view, plan.root())
         pages = len(documents)
         await self._each(view.notes, write_note)
         if len(documents) != pages:  # Links to the new pages can be made now.

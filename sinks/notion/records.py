@@ -68,6 +68,8 @@ class Document(BaseModel):
 class Progress(BaseModel):
     version: int = VERSION
     surveyed: float = 0
+    is_claimed: bool = False
+    """Whether the configured page is the sink's to replace. Until then, someone may still write on it."""
     is_adopted: bool = False
     is_creating: bool = False
     """Set while a job makes pages. Whoever finds it set must look for pages that were never recorded."""

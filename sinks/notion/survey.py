@@ -22,7 +22,7 @@ async def inspect_root(api: Api, root: str, *, may_replace: bool) -> readback.Co
     if not (may_replace or content.is_blank or plan.is_signed(content)):
         raise Blocked(
             "The Notion page holds content that memstream did not write, and a sync would replace it.",
-            fix="Use an empty page, or confirm with `overwrite = true` in this sink's table in config.toml.",
+            fix=f'Use an empty page, or confirm with `overwrite = "{root}"` among the settings of this sink.',
         )
     return content
 
@@ -41,8 +41,9 @@ class Survey:
         """Second pages for one thing, which a create with a lost answer leaves behind."""
 
     async def run(self, root: str, *, overwrite: bool) -> None:
-        documents = self._records.documents
-        content = await inspect_root(self._api, root, may_replace=overwrite or ROOT in documents)
+        documents, progress = self._records.documents, self._records.progress
+        content = await inspect_root(self._api, root, may_replace=overwrite or progress.is_claimed)
+        progress.is_claimed |= not content.is_blank
         if ROOT not in documents:
             await self._records.save(Document(name=ROOT, parts=[Part(id=root)]))
         await self._check_parts(documents[ROOT], content)

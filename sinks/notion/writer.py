@@ -7,7 +7,7 @@ from typing import TypeVar
 from sinks.notion import layout, readback
 from sinks.notion.api import Api, Missing, Rejected, Unsure
 from sinks.notion.layout import Piece
-from sinks.notion.plan import CONTINUATION, CONTINUES, Text
+from sinks.notion.plan import CONTINUATION, CONTINUES, SIGNATURE, Text
 from sinks.notion.records import EXPORT, REMOVED, ROOT, SHELF, Document, Form, Part, Records
 
 T = TypeVar("T")
@@ -27,6 +27,12 @@ class Writer:
         """Whether the records were just checked, so that the trash cannot explain a rejection."""
         self.unanswered = int(records.progress.is_creating)
         """How many requests may have made a page that is in no record."""
+
+    async def claim(self) -> None:
+        """Sign the empty page at once. A first sync may take minutes, and comes to that page last."""
+        root = self._records.documents[ROOT]
+        await self._replace(root.parts[0], SIGNATURE, self._children(root))
+        self._records.progress.is_claimed = True
 
     async def label(self, text: Text) -> Document:
         """Make sure that the document has a first page, with the right title."""

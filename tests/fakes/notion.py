@@ -14,9 +14,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from tests.fakes import notion_markdown as dialect
-from tests.fakes.notion_markdown import Block, Invalid
+from tests.fakes.notion_markdown import Invalid
+from tests.fakes.notion_workspace import BOT, Workspace
 
-BOT, PERSON = str(uuid.UUID(int=1)), str(uuid.UUID(int=2))
 VERSIONS = ("2025-09-03", "2026-03-11")
 MAX_BYTES, MAX_BLOCKS = 500_000, 1000
 CODES = {
@@ -61,59 +61,30 @@ class Request:
         return (self.method, self.path) == ("POST", "pages")
 
 
-@dataclass
-class Page:
-    title: str
-    parent: "Page | None" = field(repr=False)
-    creator: str
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    blocks: list = field(default_factory=list, repr=False)
-    kind: str = "page"
-    trashed: bool = False
-    listed_from: int = 0
-    """The number of the first request that sees it in its parent's list."""
-
-    @property
-    def in_trash(self):
-        return self.trashed or bool(self.parent and self.parent.in_trash)
-
-    @property
-    def url(self):
-        return f"https://app.notion.com/p/{re.sub(r'[^A-Za-z0-9]+', '-', self.title)}-{self.id}"
-
-    @property
-    def text(self):
-        return "\n".join(block.text for block in dialect.walk(self.blocks) if block.text)
-
-    @property
-    def links(self):
-        """The id or address that each linked text leads to."""
-        spans = (span for block in dialect.walk(self.blocks) for span in block.spans if span.url)
-        return {span.text: span.url.removeprefix("https://app.notion.com/p/") for span in spans}
-
-
-class FakeNotion:
+class FakeNotion(Workspace):
     def __init__(self, *, budget=None, window=60, latency=0):
+        super().__init__()
         self.token = f"ntn_{uuid.uuid4().hex}"
-        self.pages = {}
         self.requests = []
         self.fault = lambda request: None
         """Returns a Fault to inject, or None."""
         self.listing_lag = 0
         """For how many requests a new page is missing from its parent's list."""
-        self.lock = threading.RLock()
+        self.awake = threading.Event()
+        """Clear it, and every request hangs."""
+        self.awake.set()
         self._budget, self._window, self._latency, self._spent = budget, window, latency, deque()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self._server.socket.listen(64)
         self._server.handle_error = lambda *_: None
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        self.root = self.add_page("Memory")
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self.awake.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -121,54 +92,10 @@ class FakeNotion:
         fixed = {"token": self.token, "page": self.root.url, "base_url": self.url}
         return {"type": "notion", "requests_per_minute": 600_000, **fixed, **settings}
 
-    # What a person does and sees in Notion
-
-    def add_page(self, title, markdown="", parent=None, creator=PERSON, **more):
-        page = Page(title, parent, creator, blocks=dialect.parse(markdown), **more)
-        self.pages[page.id] = page
-        self.move(page, parent)
-        return page
-
-    def move(self, page, parent):
-        if page.parent:
-            page.parent.blocks = [block for block in page.parent.blocks if block.detail != page.id]
-        page.parent = parent
-        if parent:
-            parent.blocks.append(Block(f"child_{page.kind}", detail=page.id))
-
-    def purge(self, page):
-        for gone in [page, *self.under(page, trash=True)]:
-            del self.pages[gone.id]
-        self.move(page, None)
-
-    def children(self, page):
-        return [self.pages[block.detail] for block in self._shown(page) if block.type.startswith("child_")]
-
-    def under(self, top=None, *, trash=False):
-        """Every page below `top`, by default the root."""
-
-        def is_under(page):
-            return page.parent is (top or self.root) or bool(page.parent and is_under(page.parent))
-
-        return [page for page in list(self.pages.values()) if is_under(page) and (trash or not page.in_trash)]
-
-    def titled(self, title, top=None):
-        (page,) = (page for page in self.under(top) if page.title == title)
-        return page
-
-    def all_text(self):
-        """Everything that Notion holds, the trash included."""
-        with self.lock:
-            return "\n".join(f"{page.title}\n{page.text}" for page in self.pages.values())
-
-    def _shown(self, page):
-        hidden = {block.detail for block in page.blocks if block.type.startswith("child_")}
-        hidden = {child for child in hidden if self.pages[child].trashed}
-        return [b for b in page.blocks if not (b.type.startswith("child_") and b.detail in hidden)]
-
     # The API
 
     def answer(self, method, target, headers, payload):
+        self.awake.wait()
         address = urlsplit(target)
         query, body = dict(parse_qsl(address.query)), json.loads(payload or "{}")
         request = Request(method, address.path.removeprefix("/v1/"), query, body, time.monotonic())

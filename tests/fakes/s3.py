@@ -5,6 +5,8 @@ import secrets
 from functools import cache
 
 import boto3
+from botocore.config import Config
+from botocore.exceptions import ClientError
 from moto.server import create_backend_app
 from werkzeug import Response
 
@@ -32,7 +34,8 @@ class S3(Service):
 
     def __enter__(self):
         super().__enter__()
-        self.client = _session().client("s3", endpoint_url=self.url)
+        # With keys and a fixed mode, boto3 has nothing to ask a metadata service.
+        self.client = _session().client("s3", endpoint_url=self.url, config=Config(defaults_mode="legacy"))
         self.client.create_bucket(Bucket=self.bucket)
         if self._versioned:
             self.client.put_bucket_versioning(
@@ -81,7 +84,11 @@ class S3(Service):
     def everything(self):
         """The key and text of every object, old versions and delete markers included."""
         listing = self.client.list_object_versions(Bucket=self.bucket)
-        kept = [
-            f"{v['Key']} {self.get(v['Key'], VersionId=v['VersionId'])}" for v in listing.get("Versions", ())
-        ]
-        return "\n".join(kept + [marker["Key"] for marker in listing.get("DeleteMarkers", ())])
+        kept = [marker["Key"] for marker in listing.get("DeleteMarkers", ())]
+        for version in listing.get("Versions", ()):
+            try:
+                kept.append(f"{version['Key']} {self.get(version['Key'], VersionId=version['VersionId'])}")
+            except ClientError as error:  # The sink may be erasing it just now.
+                if error.response["Error"]["Code"] not in ("NoSuchVersion", "NoSuchKey"):
+                    raise
+        return "\n".join(kept)

@@ -72,13 +72,13 @@ def test_an_edit_or_a_burst_takes_two_requests_and_a_private_note_leaves(user, g
 @pytest.mark.parametrize("own", [{"text": "My diary"}, {"has_picture": True}])
 def test_someones_own_document_is_replaced_only_when_confirmed(google, drive, own):
     vars(google.document).update(own, styles={"text", "paragraph", "bullets"})
-    careful, confirmed = drive(), drive(overwrite=True)
+    careful, confirmed = drive(overwrite="an-earlier-document"), drive(overwrite="doc-1")
     for driver in (careful, confirmed):
         driver.write("a.md", "memory")
     for step in (careful.check, careful.deliver):
         with pytest.raises(Blocked) as caught:
             step()
-        assert "overwrite = true" in caught.value.fix
+        assert 'overwrite = "doc-1"' in caught.value.fix
     assert vars(google.document).items() >= own.items()
     confirmed.deliver()
     assert (google.document.text, google.document.has_picture) == ("# A\n\nmemory", False)

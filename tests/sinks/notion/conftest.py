@@ -1,18 +1,7 @@
-import os
-
 import pytest
 
 from tests.fakes.notion import FakeNotion
 from tests.sinks.notion.mirror import NotionDriver
-
-# Read before the tests hide every real setting.
-LIVE = {name: os.environ.get(f"MEMSTREAM_LIVE_NOTION_{name.upper()}") for name in ("token", "page")}
-collect_ignore = [] if all(LIVE.values()) else ["test_live.py"]
-
-
-@pytest.fixture
-def live_settings():
-    return LIVE
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hub.delivery.registry import build_sink
 from hub.errors import ConfigError
 from hub.sink import Blocked, Drift
 from sinks.notion import layout
-from tests.fakes.notion import BOT
+from tests.fakes.notion import BOT, Fault
 from tests.sinks.notion.mirror import EXPORT, SHELF, note
 
 BOTH = pytest.mark.parametrize("mode", ["single", "multi"])
@@ -98,16 +98,39 @@ def test_a_page_keeps_its_id_and_equal_topics_get_distinct_pages(notion, mirror)
 @BOTH
 def test_a_first_sync_stops_at_someones_own_content(notion, mirror, mode):
     notion.root = notion.add_page("Diary", "![](https://x.example/only-an-image.png)")
-    driver = mirror(mode)
+    driver = mirror(mode, overwrite=ID)  # That confirmed another page.
     driver.write("a.md", "text")
     for action in (driver.check, driver.deliver, driver.verify):
         with pytest.raises(Blocked) as blocked:
             action()
-        assert "overwrite = true" in blocked.value.fix
+        assert f'overwrite = "{notion.root.id}"' in blocked.value.fix
     assert {request.method for request in notion.requests} == {"GET"}
-    mirror(mode, overwrite=True).sync({"a.md": "text"})
+    mirror(mode, overwrite=notion.root.url).sync({"a.md": "text"})
     driver.sync({"a.md": "needs no confirmation now"})
     assert "needs no confirmation now" in notion.all_text()
+
+
+@BOTH
+def test_what_someone_writes_while_a_first_sync_is_held_up_is_not_wiped(notion, mirror, mode):
+    driver = mirror(mode)
+    notion.fault = lambda request: None if request.method == "GET" else Fault(403)
+    with pytest.raises(Blocked, match="403"):
+        driver.sync({"a.md": "text"})
+    notion.fault = lambda request: None
+    notion.root.blocks = notion.add_page("Scratch", "Dear diary").blocks
+    with pytest.raises(Blocked, match="did not write"):
+        driver.sync()
+    assert notion.root.text == "Dear diary"
+
+
+def test_a_private_note_leaves_the_export_and_the_index_while_other_pages_fail(notion, mirror):
+    driver = mirror()
+    driver.sync({"hidden.md": "secret", "b.md": "text"})
+    notion.fault = lambda request: Fault(403) if request.is_create else None
+    driver.make_private("hidden.md")
+    with pytest.raises(Blocked):
+        driver.sync({f"{number}.md": "new" for number in range(10)})
+    assert "secret" not in notion.all_text() and "hidden" not in notion.all_text().lower()
 
 
 @BOTH
