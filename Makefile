@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint format lock bench
+.PHONY: run install test lint format lock bench soak
 
 run: .venv/.runtime  ## Start the hub
 	@$(BIN)/memstream up
@@ -23,6 +23,9 @@ format: .venv/.development
 
 bench: .venv/.development  ## Time memstream beside its peers
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/.development  ## 20,000 writes and 200 faults, checked against git
+	$(BIN)/python -m tests.soak $(ARGS)
 
 lock: $(BIN)/uv  ## Pin the dependencies again after changing pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
