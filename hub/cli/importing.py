@@ -15,6 +15,7 @@ from hub.errors import ConfigError, InvalidInput, MemstreamError
 from hub.home import Home
 from hub.importer import follow as following
 from hub.importer.importer import Importer, Stopped
+from hub.importer.indexer import Indexer
 from hub.importer.registry import build_source
 from hub.importer.status import StatusFile, shown_in_status
 from hub.importer.summary import Passed, Summary
@@ -43,8 +44,11 @@ def run_import(name: str, settings: Table, *, dry_run: bool, follow: bool, verbo
                 _follow(importer, stop, file, verbose)
             return
         try:
-            with _progress(importer):
+            with _progress(importer), closing(Indexer(home)) as indexer:
+                if not dry_run:
+                    importer.on_full_batch = indexer.wake
                 summary = importer.run()
+                memory.settle()
         except Stopped:
             raise MemstreamError("The import was interrupted.", "Run it again to go on from there.") from None
         if summary.changed and not dry_run:

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from hub.errors import MemstreamError
+from hub.recall import facts
 
-NoteType = Literal[
-    "note", "conclusion", "decision", "constraint", "preference", "verified_command", "task_summary",
-    "bug_note", "failed_attempt", "todo", "open_question",
-]  # fmt: skip
+NoteType = facts.Type
 
 
 class SourceError(MemstreamError):

@@ -14,6 +14,7 @@ from hub.importer.render import title_of
 from hub.memory.service import Memory
 from hub.notes import paths
 from hub.notes.note import Note, timestamp
+from hub.recall import facts
 
 _IDS = uuid.UUID("6f1c1f0e-5d0b-4a53-9a0e-3c1f6b7d2a41")
 
@@ -78,7 +79,7 @@ def _record(note: Note, ids: dict[str, str], undated: datetime) -> dict[str, Any
     tags = {*note.tags, "memstream-private"} if note.private else set(note.tags)
     if not from_pathmark:
         tags |= {kind} - {"note", "conclusion"}
-        tags |= {f"project:{_folder_name(project)}" for project in _list(note, "project")}
+        tags |= {f"project:{_folder_name(project)}" for project in facts.values(note, "project")}
     record: dict[str, Any] = {
         "id": ids[note.path],
         "kind": "conclusion" if is_conclusion else "memory",
@@ -93,15 +94,10 @@ def _record(note: Note, ids: dict[str, str], undated: datetime) -> dict[str, Any
         record["expiresAt"] = timestamp(datetime.combine(note.expires, time.max, UTC))
     elif exact:
         record["expiresAt"] = exact
-    if replacements := _list(note, "superseded_by"):
+    if replacements := facts.values(note, "superseded_by"):
         record["deletedAt"] = record["updatedAt"]  # That is how Pathmark retires a record.
         record["supersededBy"] = ids.get(replacements[0]) or str(uuid.uuid5(_IDS, replacements[0]))
     return record
-
-
-def _list(note: Note, key: str) -> list[str]:
-    value = note.fields.get(key) or []
-    return [value] if isinstance(value, str) else value
 
 
 def _folder_name(project: str) -> str:

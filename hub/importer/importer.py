@@ -22,7 +22,7 @@ from hub.notes import index_file, paths
 from hub.notes.note import Note, check_size, decode
 from hub.store.repository import Author
 
-BATCH_NOTES = 250
+BATCH_NOTES = 500
 BATCH_CHARACTERS = 4_000_000
 """Other writers wait while a batch is written, so both are small."""
 OWN_INDEX = "index-note.md"
@@ -44,6 +44,7 @@ class Importer:
     following: bool = False
     stop: threading.Event | None = None
     on_progress: Callable[[int], None] = lambda done: None
+    on_full_batch: Callable[[], None] = lambda: None
 
     def run(self) -> Summary:
         with self._turn(), closing(Ledger(self.memory.store, self.kind, dry_run=self.dry_run)) as ledger:
@@ -125,6 +126,7 @@ class _Pass:
                 self.summary.bad.append(about._replace(why="Its fields are nested too deeply."))
         if len(self._batch) >= BATCH_NOTES or self._characters >= BATCH_CHARACTERS:
             self.flush()
+            self._importer.on_full_batch()
 
     def _take_file(self, file: File, about: Passed) -> None:
         path = f"{self._into}/{file.path}" if self._into else file.path

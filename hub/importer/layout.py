@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 KEY_LENGTH = 14
 SLUG_LENGTH = 48
@@ -35,6 +36,7 @@ def _slug(text: str) -> str:
     return slug[: SLUG_LENGTH + 1].rpartition("-")[0] or slug[:SLUG_LENGTH]
 
 
+@lru_cache(1024)
 def _project_folder(project: str, checkout: str) -> str:
     if not project:
         return GLOBAL

@@ -35,7 +35,7 @@ def render(record: Record, kind: str, *, mask: bool) -> Rendered:
         return _UNSTORABLE.sub("\ufffd", text)
 
     text, fields = clean(record.text), _fields(record, kind)
-    together = "\n".join(_texts(fields))
+    together = "\n".join(_texts([*record.extra, *filter(None, fields.values())]))
     if _UNSTORABLE.search(together) or (mask and secrets.mask(together)[1]):
         fields = _map_texts(fields, clean)
     title = fields["topic"] = " ".join(fields["topic"].split()) or title_of(text)

@@ -33,6 +33,8 @@ def to_item(
         kind, title = "verified_command", _text(value["command"])
         text = title and f"{_fenced(title)}\n\n{text}"
         extra["exit_code"] = value.get("exit_code")
+        if text and extra["exit_code"] not in _FALSE:  # An agent sees the text, and would trust the command.
+            text = f"{text.rstrip()}\n\nIts last run failed, with exit code {extra['exit_code']}."
     elif role == "task_summaries":
         kind, text = "task_summary", _task_text(text, value)
     else:

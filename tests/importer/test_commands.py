@@ -2,7 +2,8 @@ import json
 import signal
 from pathlib import Path
 
-from tests.harness import PRIVATE
+from hub.importer.importer import BATCH_NOTES
+from tests.harness import PRIVATE, eventually
 from tests.sources.stores import counts, line, run_import, write_store
 
 
@@ -67,3 +68,18 @@ def test_a_pathmark_export_gives_back_what_came_in_and_reads_as_a_store(user, ma
     other = make_user("other").memory
     assert counts(run_import(other, "pathmark", path=tmp_path / "out.jsonl")) == {"created": 4, "left_out": 1}
     assert [note.body for note in other.notes() if note.private] == ["Dear diary.\n"]
+
+
+def test_a_large_import_that_is_killed_resumes_and_ends_sound_and_searchable(user, tmp_path):
+    count = 2 * BATCH_NOTES + 7
+    file = write_store(tmp_path / "store", *(line(f"id{n}", f"Fact zq{n}x é.") for n in range(count)))
+    process = user.start("import", "pathmark", file)
+    eventually(lambda: any(user.home.clone.glob("pathmark/*/*.md")))
+    process.kill()
+    process.wait()
+    result = user.json("import", "pathmark", file)
+    assert result["created"] + result["unchanged"] == count
+    assert user.git("status", "--porcelain") == ""
+    user.git("fsck", "--strict")
+    assert user.memory.index.catch_up() == count
+    assert f"zq{count - 1}x é" in user.memory.search(f"zq{count - 1}x").hits[0].snippet

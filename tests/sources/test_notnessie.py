@@ -35,6 +35,7 @@ def test_each_spelling_gives_the_same_notes_to_a_role_that_can_only_read(memory,
     assert (work.field("exit_code"), play.field("exit_code")) == ("0", "2")
     assert (work.body, work.updated) == ("```sh\nmake test\n```\n", "2026-03-03T10:00:00.000Z")
     assert work.path.split("/")[1] != play.path.split("/")[1]
+    assert play.body.endswith("Its last run failed, with exit code 2.\n")
     task = notes["t1"]
     assert (task.topic, task.field("type"), task.fields["files"]) == (
         "Add login",
