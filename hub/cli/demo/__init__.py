@@ -1,0 +1,1 @@
+"""What `memstream demo` shows."""

@@ -1,0 +1,1 @@
+"""What the dashboard's pages call. It is no public interface: it changes together with them."""
