@@ -175,13 +175,20 @@ class Pathmark(Source):
             updated=row["updatedAt"],
             expires=row.get("expiresAt"),
             private=is_turn or PRIVATE_TAG in tags,
-            extra={key: value for key, value in row.items() if key not in _NOT_COPIED},
+            extra=_in_order({key: value for key, value in row.items() if key not in _NOT_COPIED}),
             stale="expired" if expired else "",
         )
 
 
 def now() -> str:
     return timestamp(datetime.now(UTC))
+
+
+def _in_order(value: Any) -> Any:
+    """A rewrite of the file may order a record's keys differently, which is no change to its note."""
+    if isinstance(value, dict):
+        return {key: _in_order(value[key]) for key in sorted(value)}
+    return [*map(_in_order, value)] if isinstance(value, list) else value
 
 
 def _rows(file: BinaryIO) -> Iterator[tuple[int, Row | Bad]]:
@@ -195,6 +202,8 @@ def _rows(file: BinaryIO) -> Iterator[tuple[int, Row | Bad]]:
             continue
         if number == 1 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise SourceError(f"{file.name} is not UTF-8 text.", "Save it again as UTF-8.")
+        if number == 1 and re.match(rb"(?:\xef\xbb\xbf)?\s*+\[\s*+(?:\{|\Z)", line):
+            raise SourceError(f"{file.name} is a JSON array.", "Put one record on each line: `jq -c '.[]'`.")
         if number < 4 and re.match(rb'\s*+\{?\s*+"format": ?"pathmark-encrypted', line):
             raise SourceError(f"{file.name} is encrypted.", "Import Pathmark's store, or a plain export.")
         try:

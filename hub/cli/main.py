@@ -56,6 +56,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # Paths in git are UTF-8, whatever the locale says.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "hub", *sys.argv[1:]])
     arguments = sys.argv[1:]
     name = next((word for word in arguments if not word.startswith("-")), None)
     if name == "hook" and not {"-h", "--help"} & set(arguments):

@@ -25,6 +25,12 @@ def test_import_reports_every_record_and_a_bad_one_sets_the_status(user):
     )
 
 
+def test_names_are_utf8_in_any_locale(user, tmp_path):
+    user.extra_environment = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    user.run("import", "pathmark", write_store(tmp_path / "store", line("a", "Café")))
+    assert [file.name[:5] for file in user.home.clone.glob("pathmark/*/*.md")] == ["café-"]
+
+
 def test_follow_runs_until_it_is_interrupted(user, tmp_path):
     file = write_store(tmp_path / "store", line("a", "One."))
     process = user.start("import", "pathmark", file, "--follow", "--json")

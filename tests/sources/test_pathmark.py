@@ -1,3 +1,4 @@
+import json
 import re
 import threading
 
@@ -67,6 +68,16 @@ def test_a_file_as_an_editor_saves_it_changes_nothing(memory, tmp_path):
     assert counts(run_import(memory, "pathmark", path=file)) == {"unchanged": 2}
 
 
+def test_the_order_of_keys_changes_nothing(memory, tmp_path):
+    row = json.loads(line("a", "One.", kind="conclusion", approval={"status": "approved", "note": "Yes."}))
+    run_import(memory, "pathmark", path=write_store(tmp_path / "store", json.dumps(row)))
+    file = write_store(
+        tmp_path / "store",
+        json.dumps(dict(reversed(row.items())) | {"approval": dict(reversed(row["approval"].items()))}),
+    )
+    assert counts(run_import(memory, "pathmark", path=file)) == {"unchanged": 1}
+
+
 def test_bad_lines_are_named_and_stop_nothing(memory, tmp_path):
     file = write_store(
         tmp_path / "store",
@@ -94,6 +105,7 @@ def test_bad_lines_are_named_and_stop_nothing(memory, tmp_path):
     [
         (b'{\n  "format": "pathmark-encrypted-v1",\n  "kdf": "scrypt"\n}', "is encrypted"),
         (line("a", "x").encode("utf-16"), "not UTF-8"),
+        (f"[\n{line('a', 'x')}\n]".encode(), "is a JSON array"),
     ],
 )
 def test_a_file_of_another_kind_is_refused_as_a_whole(memory, tmp_path, data, cause):
