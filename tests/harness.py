@@ -91,14 +91,14 @@ class User:
     def configure(self, **settings):
         write_private(self.home.config, tomlkit.dumps(settings))
 
-    def run(self, *arguments, input=None, status=0):
+    def run(self, *arguments, input=None, status=0, timeout=150):
         result = subprocess.run(
             [MEMSTREAM, *map(str, arguments)],
             env=self.environment,
             input=input or "",
             capture_output=True,
             encoding="utf-8",
-            timeout=150,
+            timeout=timeout,
         )
         assert "Traceback" not in result.stderr, result.stderr
         assert status is None or result.returncode == status, result.stdout + result.stderr

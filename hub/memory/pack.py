@@ -61,7 +61,7 @@ class PackSettings:
                 "token": self._secret("NOTION_TOKEN"),
                 "page": values["NOTION_SYNC_PAGE_ID"],
                 "mode": "multi" if values.get("NOTION_SYNC_MODE", "").lower() == "multi" else "single",
-                "overwrite": True,
+                "overwrite": values["NOTION_SYNC_PAGE_ID"],
             }
         if "GOOGLE_DOC_ID" in values:
             sinks["google-docs"] = {
@@ -70,7 +70,7 @@ class PackSettings:
                 "client_id": self._need("GOOGLE_CLIENT_ID"),
                 "client_secret": self._secret("GOOGLE_CLIENT_SECRET"),
                 "refresh_token": self._secret("GOOGLE_REFRESH_TOKEN"),
-                "overwrite": True,
+                "overwrite": values["GOOGLE_DOC_ID"],
             }
         if "PACK_WEBHOOK_URL" in values:
             version = 1 if values.get("PACK_WEBHOOK_VERSION") == "1" else 2
@@ -105,7 +105,7 @@ class PackSettings:
 
 
 def _notion_pages(store: Store) -> Table:
-    """PACK's map of pages. Without it, the sink finds the pages by their titles."""
+    """PACK's map of pages. Without it, the sink makes new ones and leaves PACK's alone."""
     entry = store.entry(store.head(), ".notion-pages.json")
     try:
         stored = json.loads(store.data(entry)) if entry else {}
