@@ -135,10 +135,8 @@ class Transaction:
         message = message[:MAX_MESSAGE].replace("\0", "").encode(errors="replace").decode().strip()
         if self._committer.config.mask_secrets:
             message = secrets.mask(message)[0]
-        entries = {
-            path: self._store.blob(note.content.encode()) if note else None
-            for path, note in self._changed.items()
-        }
+        blobs = self._store.blobs({path: note.content for path, note in self._changed.items() if note})
+        entries = {path: blobs.get(path) for path in self._changed}
         self.commit_id = str(
             self._committer.commit(entries | self._retired, message or "Update", author, moves=self._moves)
         )
@@ -158,10 +156,10 @@ class Transaction:
 
     def _claim_name(self, path: str) -> None:
         """Refuse a new path that macOS or Windows would confuse with an existing one."""
-        folder = ""
+        folder, head = "", self._store.head()
         for name in path.split("/"):
             here = f"{folder}/{name}".lstrip("/")
-            entry = self._store.entry(self._store.head(), here)
+            entry = self._store.entry(head, here)
             if here != path and (self._changed.get(here) or (entry and entry.mode != trees.FOLDER)):
                 raise InvalidInput(f"{here} is a file, not a folder.", "Choose another path.")
             if here == path and self._names.get(path):

@@ -19,14 +19,18 @@ _running: set[subprocess.Popen[str]] = set()
 
 
 def run(
-    directory: Path, *arguments: str, environment: Mapping[str, str] | None = None, timeout: float = 120
+    directory: Path,
+    *arguments: str,
+    environment: Mapping[str, str] | None = None,
+    timeout: float = 120,
+    input: str | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run git with no terminal to ask questions on. A time-out is a failed result."""
     try:
         process = subprocess.Popen(
             ["git", "-C", str(directory), *arguments],
             env={**_inherited(), "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(environment or {})},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -38,7 +42,7 @@ def run(
     with process:
         try:
             _running.add(process)
-            output, errors = process.communicate(timeout=timeout)
+            output, errors = process.communicate(input, timeout)
         except subprocess.TimeoutExpired:
             _interrupt(process)
             return subprocess.CompletedProcess(arguments, 1, "", f"timed out after {timeout:.0f} s")

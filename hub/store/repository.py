@@ -22,10 +22,12 @@ from hub.notes.note import Note, check_size, decode
 from hub.store import git, maintenance, trees
 from hub.store.staging import Staging
 from hub.store.trees import Change, Entry
-from hub.store.worktree import WorkTree
+from hub.store.worktree import WorkTree, flush
 
 FORMAT = 1
 LOCK_TIMEOUT = 60
+BULK = 100
+"""From this many files on, a commit waits for the disk once for all of them, not once for each."""
 FINAL_REF = "refs/memstream/final"
 _DOMAIN = "@memstream.invalid"
 
@@ -70,9 +72,10 @@ class Store:
         except pygit2.GitError as error:
             raise StoreError(f"Cannot open {home.clone}: {error}.", "Check it with `git fsck`.") from error
         pygit2.settings.enable_fsync_gitdir(True)
-        pygit2.settings.mwindow_file_limit = (
-            32  # Or packs that maintenance replaced would stay open for good.
-        )
+        pygit2.settings.mwindow_file_limit = 32  # Or packs that maintenance replaced would stay open.
+        # By default a folder of over 4 KB is read and parsed again for every path that is looked up in it.
+        pygit2.settings.cache_object_limit(ObjectType.TREE, 2**20)
+        pygit2.settings.cache_max_size(8 * 2**20)
         self.work = WorkTree(home.clone, self.scratch)
         self.staging = Staging(self.repo, self.work, self.scratch)
         self._last_step: tuple[Oid, Oid, list[Change]] | None = None
@@ -233,6 +236,20 @@ class Store:
     def blob(self, data: bytes) -> Entry:
         return Entry(_stored(lambda: self.repo.odb.write(ObjectType.BLOB, data)))
 
+    def blobs(self, texts: Mapping[str, str]) -> dict[str, Entry]:
+        """Store the text of each path. Many go into one pack."""
+        data = {path: text.encode() for path, text in texts.items()}
+        if len(data) < BULK:
+            return {path: self.blob(content) for path, content in data.items()}
+        stream = "".join(f"blob\ndata {len(data[path])}\n{text}\n" for path, text in texts.items())
+        settings = ("core.fsync=pack,pack-metadata", "fastimport.unpackLimit=0", "pack.compression=1")
+        options = [word for setting in settings for word in ("-c", setting)]
+        result = git.run(self.work.root, *options, "fast-import", "--quiet", "--depth=0", input=stream)
+        if result.returncode:
+            raise OSError(result.stderr.strip().partition("\n")[0])
+        flush([f"{self.repo.path}objects/pack"])
+        return {path: Entry(pygit2.hash(content)) for path, content in data.items()}
+
     def write_commit(
         self,
         parent: Oid | None,
@@ -308,10 +325,14 @@ class Store:
         return False
 
     def _check_out(self, steps: list[Change]) -> None:
-        for path, _, new in sorted(steps, key=lambda change: change.new is not None):
+        for path, _, new in steps:
             if new is None:
                 self.work.remove(path)
-            else:
+        files = [(path, new) for path, _, new in steps if new]
+        if len(files) >= BULK:
+            self.work.write_many((path, self.data(new), new.mode) for path, new in files)
+        else:
+            for path, new in files:
                 self.work.write(path, self.data(new), new.mode, durable=path != paths.INDEX)
         self.work.flush_folders(path for path, _, _ in steps if path != paths.INDEX)
 

@@ -12,6 +12,32 @@ from hub.notes.note import check_size
 from hub.store import git
 from hub.store.trees import EXECUTABLE, SYMLINK
 
+SYNC_THREADS = 16
+
+
+def flush(names: Iterable[str]) -> None:
+    """Make these files or folders survive a power cut."""
+    for name in names:
+        descriptor = os.open(name, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _draft(name: str, data: bytes, mode: int, *, durable: bool) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(name)
+    if mode == SYMLINK:
+        os.symlink(data, name)
+        return
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT, 0o777 if mode == EXECUTABLE else 0o666)
+    with open(descriptor, "wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(descriptor)
+
 
 class WorkTree:
     def __init__(self, root: Path, scratch: Path) -> None:
@@ -49,26 +75,32 @@ class WorkTree:
 
     def write(self, path: str, data: bytes, mode: int, *, durable: bool) -> None:
         """Replace a file atomically. The caller holds the store's lock, so one draft name is enough."""
+        _draft(self._draft, data, mode, durable=durable)
+        self._put_in_place(self._draft, path)
+
+    def write_many(self, files: Iterable[tuple[str, bytes, int]]) -> None:
+        """Like a durable `write` of each. The syncs overlap, so the file system serves many with one."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        drafts, plain = {}, []
+        for number, (path, data, mode) in enumerate(files):
+            draft = drafts[path] = f"{self._draft}-{number}"
+            _draft(draft, data, mode, durable=False)
+            if mode != SYMLINK:
+                plain.append(draft)
+        with ThreadPoolExecutor(SYNC_THREADS) as pool:
+            list(pool.map(flush, (plain[first::SYNC_THREADS] for first in range(SYNC_THREADS))))
+        for path, draft in drafts.items():
+            self._put_in_place(draft, path)
+
+    def _put_in_place(self, draft: str, path: str) -> None:
         self._check_folders(path)
         target = self._prefix + path
-        with suppress(FileNotFoundError):
-            os.unlink(self._draft)
-        if mode == SYMLINK:
-            os.symlink(data, self._draft)
-        else:
-            descriptor = os.open(
-                self._draft, os.O_WRONLY | os.O_CREAT, 0o777 if mode == EXECUTABLE else 0o666
-            )
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                if durable:
-                    file.flush()
-                    os.fsync(descriptor)
         try:
-            os.replace(self._draft, target)
+            os.replace(draft, target)
         except FileNotFoundError:
             os.makedirs(os.path.dirname(target), exist_ok=True)
-            os.replace(self._draft, target)
+            os.replace(draft, target)
 
     def remove(self, path: str) -> None:
         self._check_folders(path)
@@ -83,11 +115,7 @@ class WorkTree:
         for folder in {path.rpartition("/")[0] for path in files}:
             while not os.path.isdir(self._prefix + folder) and folder:
                 folder = folder.rpartition("/")[0]
-            descriptor = os.open(self._prefix + folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            flush([self._prefix + folder])
 
     def suspects(self) -> list[str]:
         """Paths that may differ from the last commit. git knows from their times and sizes."""
