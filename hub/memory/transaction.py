@@ -9,7 +9,7 @@ from hub.errors import InvalidInput, NotFound
 from hub.memory.committer import Committer
 from hub.notes import frontmatter, paths, secrets
 from hub.notes.note import Note, check_size, encode, keep_private, stamp
-from hub.store import trees
+from hub.store import objects, trees
 from hub.store.repository import Author
 
 MAX_MESSAGE = 2000
@@ -135,7 +135,9 @@ class Transaction:
         message = message[:MAX_MESSAGE].replace("\0", "").encode(errors="replace").decode().strip()
         if self._committer.config.mask_secrets:
             message = secrets.mask(message)[0]
-        blobs = self._store.blobs({path: note.content for path, note in self._changed.items() if note})
+        blobs = objects.blobs(
+            self._store.repo, {path: note.content for path, note in self._changed.items() if note}
+        )
         entries = {path: blobs.get(path) for path in self._changed}
         self.commit_id = str(
             self._committer.commit(entries | self._retired, message or "Update", author, moves=self._moves)

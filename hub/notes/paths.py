@@ -57,7 +57,6 @@ def check(path: str) -> str:
     return path
 
 
-@lru_cache(1024)  # A write checks its path several times.
 def _fault(path: str) -> str | None:
     names = path.split("/")
     if _UNPRINTABLE.search(path):

@@ -12,22 +12,19 @@ from typing import Literal, cast, get_args
 
 import pygit2
 from pygit2 import Commit, Oid
-from pygit2.enums import ObjectType
 
 from hub import locks
 from hub.errors import InvalidInput, StoreError
 from hub.home import Home
 from hub.notes import index_file, paths
 from hub.notes.note import Note, check_size, decode
-from hub.store import git, maintenance, trees
+from hub.store import git, maintenance, objects, trees
 from hub.store.staging import Staging
 from hub.store.trees import Change, Entry
-from hub.store.worktree import WorkTree, flush
+from hub.store.worktree import WorkTree
 
 FORMAT = 1
 LOCK_TIMEOUT = 60
-BULK = 100
-"""From this many files on, a commit waits for the disk once for all of them, not once for each."""
 FINAL_REF = "refs/memstream/final"
 _DOMAIN = "@memstream.invalid"
 
@@ -71,11 +68,7 @@ class Store:
             self.repo = pygit2.Repository(str(home.clone), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
         except pygit2.GitError as error:
             raise StoreError(f"Cannot open {home.clone}: {error}.", "Check it with `git fsck`.") from error
-        pygit2.settings.enable_fsync_gitdir(True)
-        pygit2.settings.mwindow_file_limit = 32  # Or packs that maintenance replaced would stay open.
-        # By default a folder of over 4 KB is read and parsed again for every path that is looked up in it.
-        pygit2.settings.cache_object_limit(ObjectType.TREE, 2**20)
-        pygit2.settings.cache_max_size(8 * 2**20)
+        objects.configure_library()
         self.work = WorkTree(home.clone, self.scratch)
         self.staging = Staging(self.repo, self.work, self.scratch)
         self._last_step: tuple[Oid, Oid, list[Change]] | None = None
@@ -234,21 +227,7 @@ class Store:
     # Writing, always under the lock
 
     def blob(self, data: bytes) -> Entry:
-        return Entry(_stored(lambda: self.repo.odb.write(ObjectType.BLOB, data)))
-
-    def blobs(self, texts: Mapping[str, str]) -> dict[str, Entry]:
-        """Store the text of each path. Many go into one pack."""
-        data = {path: text.encode() for path, text in texts.items()}
-        if len(data) < BULK:
-            return {path: self.blob(content) for path, content in data.items()}
-        stream = "".join(f"blob\ndata {len(data[path])}\n{text}\n" for path, text in texts.items())
-        settings = ("core.fsync=pack,pack-metadata", "fastimport.unpackLimit=0", "pack.compression=1")
-        options = [word for setting in settings for word in ("-c", setting)]
-        result = git.run(self.work.root, *options, "fast-import", "--quiet", "--depth=0", input=stream)
-        if result.returncode:
-            raise OSError(result.stderr.strip().partition("\n")[0])
-        flush([f"{self.repo.path}objects/pack"])
-        return {path: Entry(pygit2.hash(content)) for path, content in data.items()}
+        return objects.blob(self.repo, data)
 
     def write_commit(
         self,
@@ -259,11 +238,13 @@ class Store:
     ) -> Oid:
         """Write a commit to disk without putting it on the branch."""
         base = None if parent is None else self.commit_at(parent).tree
-        tree = _stored(lambda: trees.build(self.repo, base, entries) or self.repo.TreeBuilder().write())
+        tree = objects.stored(
+            lambda: trees.build(self.repo, base, entries) or self.repo.TreeBuilder().write()
+        )
         signature = author.signature() if isinstance(author, Author) else author
         committer = pygit2.Signature("memstream", "hub" + _DOMAIN)
         parents = [parent] if parent else []
-        commit = _stored(
+        commit = objects.stored(
             lambda: self.repo.create_commit(None, signature, committer, message + "\n", tree, parents)
         )
         if parent is not None and base is not None:
@@ -329,7 +310,7 @@ class Store:
             if new is None:
                 self.work.remove(path)
         files = [(path, new) for path, _, new in steps if new]
-        if len(files) >= BULK:
+        if len(files) >= objects.BULK:
             self.work.write_many((path, self.data(new), new.mode) for path, new in files)
         else:
             for path, new in files:
@@ -357,14 +338,6 @@ class Store:
                 with suppress(FileNotFoundError):
                     os.unlink(path)
             time.sleep(0.005)
-
-
-def _stored(write: Callable[[], Oid]) -> Oid:
-    """Packing removes each folder of objects that it empties, which may be just when one is written there."""
-    try:
-        return write()
-    except (OSError, KeyError, pygit2.GitError):
-        return write()
 
 
 def _create(home: Home) -> None:
