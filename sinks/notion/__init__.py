@@ -118,7 +118,8 @@ class Notion(Mirror):
         requests = 2 + (ROOT not in documents) + writes(plan.root())
         if self.mode == "multi":
             requests += 1 + len(documents) // 100 + writes(plan.export()) + 2 * len(work.removed)
-            requests += sum(
-                writes(plan.note(path)) + (path not in documents and plan.has_links(path)) for path in changed
-            )
+            # Links can be made only once the pages that they lead to exist.
+            linking = sum(path not in documents and plan.has_links(path) for path in changed)
+            requests += sum(writes(plan.note(path)) for path in changed)
+            requests += linking + min(linking, writes(plan.export()))
         return requests, requests / pace(self.requests_per_minute)[0]

@@ -83,8 +83,8 @@ class Api:
         )
         self._limit = RateLimit.shared(hashlib.sha256(token.encode()).hexdigest(), *pace(per_minute))
         self._me = ""
-        self.has_collided = False
-        """Whether Notion has ever said that two writes got in each other's way."""
+        self.parallel = min(max(per_minute // 30, 1), 20)
+        """Requests under way at once: enough to use the budget when each takes up to two seconds."""
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -149,7 +149,8 @@ class Api:
             except HTTPResponseError as error:
                 details = _details(error.body)
                 if error.status != 403 or details:
-                    self.has_collided |= error.status == 409
+                    if error.status == 409:  # Writes got in each other's way.
+                        self.parallel = max(self.parallel // 2, 1)
                     raise _failure(error.status, details, error.headers.get("retry-after")) from None
         # A firewall that says the same each time has taken some of the text for an attack.
         raise Rejected("The firewall in front of Notion stopped a request.", is_about_text=True)

@@ -15,8 +15,8 @@ from sinks.notion.writer import Disturbed, OnPage, Writer
 
 _SURVEY_EVERY = 24 * 3600
 _ROUNDS = 3
-_PARALLEL = 6
-"""Notion takes a second or so to make a page, so one request at a time would leave most of the budget unused."""
+_SHORT_JOB = 6
+"""Changed notes."""
 
 
 @dataclass(frozen=True)
@@ -169,17 +169,17 @@ class Jobs:
                 waiting.remove(path)
                 await view.done(path)
 
-        if view.removed:  # What turned private must not wait for a long job, or for a page that fails.
-            if EXPORT in documents:
-                await self._write(view, plan.export())
-            if len(view.changed) > _PARALLEL:
-                await self._write(view, plan.root())
+        async def write(name: str) -> None:
+            await (self._write(view, plan.export()) if name == EXPORT else write_note(name))
+
+        # What turned private must not wait for a long job, so the index and the export go ahead of it.
+        if view.removed and len(view.changed) > _SHORT_JOB:
+            await self._write(view, plan.root())
         pages = len(documents)
-        await self._each(view.notes, write_note)
+        await self._each([EXPORT, *view.notes], write)
         if len(documents) != pages:  # Links to the new pages can be made now.
             await asyncio.to_thread(plan.render_all)
-            await self._each(view.notes, write_note)
-        await self._write(view, plan.export())
+            await self._each([EXPORT, *view.notes], write)
         await self._write(view, plan.root())
 
     async def _write(self, view: View, text: Text, on_page: OnPage | None = None) -> Document:
@@ -207,7 +207,7 @@ class Jobs:
                 failures.append(failure)
 
         async with asyncio.TaskGroup() as tasks:
-            for _ in range(1 if self._api.has_collided else _PARALLEL):
+            for _ in range(self._api.parallel):
                 tasks.create_task(work())
         if failures:
             raise max(
