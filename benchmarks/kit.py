@@ -18,6 +18,8 @@ from hub.home import Home
 from hub.memory.service import Memory
 from hub.store.repository import Author
 
+os.environ["HF_HUB_OFFLINE"] = "1"  # No model, so search is by keyword. `recall` fetches its own.
+
 CACHE = Path(__file__).parent.parent / ".cache"
 SERVER_MEMORY = "@modelcontextprotocol/server-memory"
 

@@ -50,7 +50,7 @@ class Hub:
         with self._only_hub() as is_ours:
             if not is_ours:
                 return
-            with self.memory, Upkeep(self.memory), self.remote:
+            with self.memory, Upkeep(self.memory, download=not self.automatic), self.remote:
                 asyncio.run(self._serve())
         # A write that rang just before the bell closed would be stranded, so look once more.
         if self._idle_at and self._idle_at != self.memory.store.head():

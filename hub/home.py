@@ -19,6 +19,7 @@ class Home:
         self.env = self.root / "env"
         self.nats = self.root / "nats"
         self.index = self.root / "index"
+        self.models = self.root / "models"
         self.state = self.root / "state"
         self.log = self.root / "hub.log"
 

@@ -39,6 +39,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(person))
     monkeypatch.setenv("MEMSTREAM_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # No model, so search is by keyword. tests/recall has one.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 

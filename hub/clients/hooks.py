@@ -77,7 +77,7 @@ def _context(home: Home, event: str, payload: Payload) -> str:
     from hub.memory.context import context_pack
     from hub.memory.service import Memory
 
-    memory = Memory(home)
+    memory = Memory(home, meaning="never")  # Loading the model takes longer than a hook may.
     if event == "start":
         pack = context_pack(memory, project=payload.folder)
     else:

@@ -4,7 +4,6 @@ from typing import Any
 
 from pydantic import Field
 
-from hub.mcp import fact_tools
 from hub.mcp.toolkit import BUDGET, Arguments, Caller, Result, Tool, fitting, next_page, to_json
 from hub.memory import project
 from hub.notes import index_file, paths
@@ -67,7 +66,7 @@ def _search(caller: Caller, arguments: SearchArguments) -> Result:
     results = [hit.result() for hit in found.hits]
     shown = len(results) if arguments.limit > 10 else fitting(results, BUDGET - 800)
     more = next_page("memory_search", arguments.offset + shown) if found.more or shown < len(results) else {}
-    return {"results": results[:shown], "mode": "v2", **found.method(), **more}
+    return {"results": results[:shown], "mode": "v2", **found.state.result(), **more}
 
 
 TOOLS: list[Tool[Any]] = [
@@ -79,5 +78,4 @@ TOOLS: list[Tool[Any]] = [
         SearchArguments,
         _search,
     ),
-    *fact_tools.TOOLS,
 ]

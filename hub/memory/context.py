@@ -62,7 +62,7 @@ def context_pack(
     only = Filter(projects=projects.scope(memory, project), private=private, expired=False)
     files = [file for file in files if file.strip("./ ")][:_MOST_FILES]
     task = task.strip()[:MAX_QUERY]
-    hits = memory.search(task, only, limit=_MATCHES).hits if task else []
+    hits = memory.search(task, only, limit=_MATCHES, loose=True).hits if task else []
     passages = {hit.note.path: hit.snippet for hit in hits}
     relevance = {hit.note.path: 3 / (3 + rank) for rank, hit in enumerate(hits)}
 

@@ -1,5 +1,6 @@
 """The Memory service: everything that a front can do with notes."""
 
+import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,10 +14,11 @@ from hub.memory.committer import Committer
 from hub.memory.transaction import Transaction, Written
 from hub.notes import index_file, paths
 from hub.notes.note import Note, whole_text
-from hub.recall import listing, search, text
+from hub.recall import listing, search
 from hub.recall.index import Index
 from hub.recall.listing import Filter, Listing, Summary
-from hub.recall.search import Found, Hit
+from hub.recall.meaning import Meaning, Use
+from hub.recall.search import Found
 from hub.store.address import address_of
 from hub.store.repository import Author, Store
 from hub.store.trees import Entry
@@ -28,11 +30,12 @@ CURRENT = Filter()
 class Memory:
     """One home's notes. Any number of threads and processes may use the same home."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, meaning: Use = "always") -> None:
         self.home = home
         self.store = Store(home)
         self.committer = Committer(self.store)
         self.index = Index(self.store)
+        self.meaning = Meaning(self.store, self.index, lambda: self.committer.config.search, meaning)
         self.changed = threading.Event()
         """Set after each commit, for `Upkeep`."""
 
@@ -89,16 +92,19 @@ class Memory:
     def folders(self) -> dict[str, int]:
         return self.index.read(listing.count_folders)
 
-    def search(self, query: str, only: Filter = CURRENT, *, offset: int = 0, limit: int = 10) -> Found:
+    def search(
+        self, query: str, only: Filter = CURRENT, *, offset: int = 0, limit: int = 10, loose: bool = False
+    ) -> Found:
+        """The best matches first. `loose` is for a long task, of which any one word may be what matters."""
         query = search.check_query(query)
-        ranked = self.index.read(lambda db: search.rank(db, query, only, offset, limit + 1))
-        hits = []
-        for summary in ranked[:limit]:
-            note = self.text_of(summary)
-            body, needle = note.body, text.fold(query)
-            only_in_fields = needle not in text.fold(body) and needle in text.fold(note.content)
-            hits.append(Hit(summary, text.snippet(note.content if only_in_fields else body, query)))
-        return Found(hits, more=len(ranked) > limit)
+
+        def find(db: sqlite3.Connection) -> Found:
+            with db:
+                db.execute("BEGIN")  # One snapshot, whatever other processes write meanwhile.
+                ranking = search.Ranking(db, query, only, self.meaning, loose=loose)
+                return ranking.page(offset, limit, self.text_of)
+
+        return self.index.read(find)
 
     # Writing
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from hub.errors import describe
 from hub.memory.service import Memory
 from hub.notes import paths
+from hub.recall.embedder import Embedder
 
 log = logging.getLogger(__name__)
 
@@ -16,12 +17,15 @@ LONGEST_DELAY = 2.0
 
 
 class Upkeep:
-    """Two threads: one tidies up after writes, and one commits hand edits."""
+    """Threads that tidy up after writes, commit hand edits, and have vectors computed."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, *, download: bool = True) -> None:
+        """`download=False` uses the embedding model only if it is already here."""
         self._memory = memory
+        self._embedder = Embedder(memory.meaning, download=download)
         self._stop = threading.Event()
-        self._threads = [threading.Thread(target=job, daemon=True) for job in (self._tidy, self._watch)]
+        jobs = (self._tidy, self._watch, self._embedder.supervise)
+        self._threads = [threading.Thread(target=job, daemon=True) for job in jobs]
 
     def __enter__(self) -> "Upkeep":
         for thread in self._threads:
@@ -31,6 +35,7 @@ class Upkeep:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._memory.changed.set()
+        self._embedder.stop()
         self._threads[1].join(timeout=5)
 
     def _tidy(self) -> None:
@@ -44,6 +49,7 @@ class Upkeep:
                 self._memory.settle()
                 if not changed.is_set():
                     self._memory.index.catch_up()
+                    self._embedder.wake()
             except Exception as error:
                 log.warning("Upkeep failed: %s", describe(error))
 

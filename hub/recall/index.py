@@ -20,14 +20,18 @@ from hub.store.repository import Store
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 BUSY_SECONDS = 600  # Another process may be building the index of a very large store.
+PASSAGE_BITS = 16
+"""A passage's row id is its note's, followed by its number in this many bits."""
 
+# Each version of a note gets a higher id than any before, so `embedded` says which ones have vectors.
+# `generation` changes whenever ids or vectors lose their meaning.
 _SCHEMA = """
-CREATE TABLE place (commit_id TEXT);
-INSERT INTO place VALUES (NULL);
+CREATE TABLE place (commit_id TEXT, notes INTEGER, model TEXT, embedded INTEGER, generation INTEGER);
+INSERT INTO place VALUES (NULL, 0, NULL, 0, random());
 CREATE TABLE notes (
-    id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, sha TEXT NOT NULL, topic TEXT NOT NULL,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL UNIQUE, sha TEXT NOT NULL, topic TEXT NOT NULL,
     tags TEXT NOT NULL, updated TEXT, expires TEXT, private INTEGER NOT NULL,
     type TEXT, projects TEXT NOT NULL, pinned INTEGER NOT NULL, superseded INTEGER NOT NULL,
     confidence REAL, severity TEXT, files TEXT NOT NULL,
@@ -38,6 +42,9 @@ CREATE INDEX notes_by_fingerprint ON notes (fingerprint);
 CREATE TABLE odd_files (path TEXT PRIMARY KEY, cause TEXT NOT NULL, fix TEXT NOT NULL);
 CREATE VIRTUAL TABLE words USING fts5(title, body, tokenize = 'porter unicode61 remove_diacritics 2');
 CREATE VIRTUAL TABLE characters USING fts5(content, tokenize = 'trigram case_sensitive 1', detail = none);
+CREATE VIRTUAL TABLE passages USING fts5(body, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE TABLE vectors (note INTEGER PRIMARY KEY, digests BLOB NOT NULL, vectors BLOB NOT NULL);
+CREATE TABLE earlier_vectors (path TEXT PRIMARY KEY, digests BLOB NOT NULL, vectors BLOB NOT NULL);
 """
 
 
@@ -50,22 +57,26 @@ class Index:
         self._db: sqlite3.Connection | None = None
         self._inode = 0
 
-    def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        """Run a query on an index that reflects the branch. A damaged index is built again."""
+    def read(self, query: Callable[[sqlite3.Connection], T], *, follow: bool = True) -> T:
+        """Run a query on an index that reflects the branch. A damaged index is built again.
+
+        `follow=False` takes the index as it is.
+        """
+        connect = self._current if follow else self._connect
         with self._lock:
             try:
-                return query(self._current())
+                return query(connect())
             except sqlite3.DatabaseError as error:
                 if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
                     raise StoreError(
                         f"The search index cannot be updated: {error}.", "Check the disk."
                     ) from error
                 self.discard()
-                return query(self._current())
+                return query(connect())
 
     def catch_up(self) -> int:
         """Bring the index up to date, and return how many notes it holds."""
-        return self.read(lambda db: int(db.execute("SELECT count(*) FROM notes").fetchone()[0]))
+        return self.read(lambda db: int(db.execute("SELECT notes FROM place").fetchone()[0]))
 
     def odd_files(self) -> list[Problem]:
         rows = self.read(lambda db: db.execute("SELECT * FROM odd_files LIMIT 20").fetchall())
@@ -117,13 +128,21 @@ class Index:
     def _follow(self, db: sqlite3.Connection, place: Oid | None, head: Oid) -> None:
         if place is not None and not self._store.has(place):
             place = None
-            for table in ("notes", "odd_files", "words", "characters"):
+            for table in (
+                "notes",
+                "odd_files",
+                "words",
+                "characters",
+                "passages",
+                "vectors",
+                "earlier_vectors",
+            ):
                 db.execute(f"DELETE FROM {table}")
         changes = [change for change in self._store.changes(place, head) if paths.is_note(change.path)]
         # FTS5 writes out its buffer whenever row ids stop rising, so all removals go first.
-        for path, old, _ in changes:
+        for path, old, new in changes:
             if old:
-                _remove(db, path)
+                _remove(db, path, returns=new is not None)
         for path, _, new in changes:
             try:
                 if new:
@@ -132,7 +151,7 @@ class Index:
                 db.execute(
                     "INSERT INTO odd_files VALUES (?, ?, ?)", (path, f"Not read: {error.cause}", error.fix)
                 )
-        db.execute("UPDATE place SET commit_id = ?", (str(head),))
+        db.execute("UPDATE place SET commit_id = ?, notes = (SELECT count(*) FROM notes)", (str(head),))
 
 
 def _place(db: sqlite3.Connection) -> Oid | None:
@@ -140,11 +159,25 @@ def _place(db: sqlite3.Connection) -> Oid | None:
     return Oid(hex=commit) if commit else None
 
 
-def _remove(db: sqlite3.Connection, path: str) -> None:
+def _remove(db: sqlite3.Connection, path: str, *, returns: bool) -> None:
     db.execute("DELETE FROM odd_files WHERE path = ?", (path,))
     for (row,) in db.execute("SELECT id FROM notes WHERE path = ?", (path,)).fetchall():
-        for table in ("notes", "words", "characters"):
+        # An edit leaves most passages as they were, and their vectors need not be computed again.
+        keep = "REPLACE INTO earlier_vectors SELECT ?, digests, vectors FROM vectors WHERE note = ?"
+        db.execute(keep, (path, row))
+        for table in ("notes", "words", "characters", "vectors"):
             db.execute(f"DELETE FROM {table} WHERE rowid = ?", (row,))
+        span = (row << PASSAGE_BITS, (row + 1) << PASSAGE_BITS)
+        db.execute("DELETE FROM passages WHERE rowid >= ? AND rowid < ?", span)
+    if not returns:
+        db.execute("DELETE FROM earlier_vectors WHERE path = ?", (path,))
+
+
+def passages_of(note: Note) -> list[str]:
+    """The texts that are ranked. The first one says what the note is about."""
+    body = note.body
+    first, *rest = (body[start:end].strip() for start, end in text.passages(body))
+    return [first if note.topic.rstrip("…") in first else f"{note.topic}\n{first}", *rest]
 
 
 def _add(db: sqlite3.Connection, note: Note) -> None:
@@ -171,10 +204,14 @@ def _add(db: sqlite3.Connection, note: Note) -> None:
         "folded_tags": pack([text.fold_tag(tag) for tag in tags]),
     }
     insert = f"INSERT INTO notes ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-    row = db.execute(insert, list(columns.values())).lastrowid
+    row = db.execute(insert, list(columns.values())).lastrowid or 0
     title = " ".join([topic, note.path.removesuffix(".md"), *tags])
     db.execute(
         "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",
         (row, text.for_words(title), text.for_words(note.content)),
     )
     db.execute("INSERT INTO characters (rowid, content) VALUES (?, ?)", (row, text.fold(note.content)))
+    db.executemany(
+        "INSERT INTO passages (rowid, body) VALUES (?, ?)",
+        enumerate(map(text.for_words, passages_of(note)), row << PASSAGE_BITS),
+    )

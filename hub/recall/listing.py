@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 from hub.errors import InvalidInput
 from hub.notes.note import today
@@ -91,6 +91,7 @@ class Filter:
     """True lets in superseded notes and expired typed ones."""
     expired: bool = True
     """False also leaves out plain notes past their `ttl`, which are otherwise only flagged."""
+    flag: Literal["pinned", "private"] | None = None
 
     def where(self) -> tuple[str, list[str]]:
         """An SQL condition on `notes`, and its parameters."""
@@ -116,6 +117,8 @@ class Filter:
         if self.projects is not None:
             tests = ["instr(projects, ?)" if name else "projects = ''" for name in self.projects]
             require(f"({' OR '.join(tests) or 0})", *(pack([name]) for name in self.projects if name))
+        if self.flag:
+            require(self.flag)
         if not self.private:
             require("NOT private")
         if not self.retired:

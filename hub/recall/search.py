@@ -1,18 +1,34 @@
-"""Ranking: notes that hold the query exactly, then notes that hold its words, each by BM25."""
+"""Ranking: notes that hold the query exactly, then those that share its words or its meaning.
 
+The best few by words and by meaning are scored together. Scores are added, not ranks: fusing ranks forgets
+how far ahead a clear match is, and does worse than words alone.
+"""
+
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from hub.errors import InvalidInput
+from hub.notes.note import Note
 from hub.recall import text
+from hub.recall.keywords import Keywords
 from hub.recall.listing import COLUMNS, MOST_TAGS, Filter, Summary
+from hub.recall.meaning import Meaning, State
+
+if TYPE_CHECKING:
+    from hub.recall.vectors import Likeness
 
 MAX_QUERY = 2000
-_RANKED = 200
-"""How many of the best word matches are checked for an exact match before the rest."""
-_TRIGRAMS = 12
+_POOL = 30
+"""How many notes words and meaning each put forward."""
+_NEXT_BEST = 200
+_NOTE_WEIGHT, _PASSAGE_WEIGHT, _MEANING_WEIGHT, _IDENTIFIER_WEIGHT = 0.5, 0.5, 1.4, 2.0
+_JUDGED = 5
+_ENOUGH_WORDS = 0.3
+"""The share of a query that some note must hold, where meaning cannot vouch for it."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +44,7 @@ class Hit:
 class Found:
     hits: list[Hit]
     more: bool
-
-    def method(self) -> dict[str, str]:
-        return {"search": "keyword"}
+    state: State
 
 
 def check_query(query: str) -> str:
@@ -39,44 +53,134 @@ def check_query(query: str) -> str:
     return query.replace("\0", " ").encode(errors="replace").decode()
 
 
-def rank(db: sqlite3.Connection, query: str, only: Filter, offset: int, limit: int) -> list[Summary]:
-    seen: set[int] = set()
-    unique = (row for row in _candidates(db, query) if row not in seen and not seen.add(row))  # type: ignore[func-returns-value]
-    where, values = only.where()
-    select = f"SELECT {COLUMNS} FROM notes WHERE id = ? AND {where}"
-    with db:
-        db.execute("BEGIN")  # One snapshot, whatever other processes write meanwhile.
-        rows = (found for row in unique for found in db.execute(select, (row, *values)))
-        return [Summary.from_row(row) for row in islice(rows, offset, offset + limit)]
+class Ranking:
+    """One query's results. Their order does not depend on the page that is asked for."""
+
+    def __init__(
+        self, db: sqlite3.Connection, query: str, only: Filter, meaning: Meaning, *, loose: bool
+    ) -> None:
+        self._db = db
+        self._where, self._values = only.where()
+        self._loose = loose
+        self._needle = text.fold(query)
+        self._identifiers = text.identifiers(query)
+        self._keywords = keywords = Keywords(db, query)
+        self._scores: dict[int, float] = {}
+        self._by_words = self._allowed(self._noting_scores(keywords.notes()))
+        self._pool = list(islice(self._by_words, _POOL))
+        self._likeness: dict[int, Likeness] = {}
+        self._threshold = 1.0
+        self._understood = False
+        self._state = State("keyword")
+        if keywords.terms and self._needs(meaning):
+            self._add_meaning(meaning, query)
+        self._passages = keywords.passages(self._pool)
+
+    def _noting_scores(self, scored: Iterable[tuple[int, float]]) -> Iterator[int]:
+        for row, score in scored:
+            self._scores[row] = score
+            yield row
+
+    def _allowed(self, rows: Iterable[int]) -> Iterator[int]:
+        select = f"SELECT id FROM notes WHERE id IN (SELECT value FROM json_each(?)) AND {self._where}"
+        rows, size = iter(rows), _POOL + 2
+        while batch := list(islice(rows, size)):
+            passed = {row for (row,) in self._db.execute(select, (json.dumps(batch), *self._values))}
+            yield from (row for row in batch if row in passed)
+            size = min(size * 2, 4096)
+
+    def _needs(self, meaning: Meaning) -> bool:
+        if meaning.use != "if_needed":
+            return meaning.use == "always"
+        if any(self._keywords.coverage(row) == 1 for row in self._pool[:_JUDGED]):
+            return False
+        return next(self._allowed(self._keywords.all_holding(self._needle)), None) is None
+
+    def _add_meaning(self, meaning: Meaning, query: str) -> None:
+        words = [term.replace(" ", "") if text.is_unspaced(term) else term for term in self._keywords.terms]
+        self._state, sense = meaning.sense(self._db, query, words)
+        if sense is None:
+            return
+        self._threshold, self._understood = sense.threshold, sense.understood
+        near = list(islice(self._allowed(sense.nearest()), _POOL)) if sense.understood else []
+        self._likeness = sense.compare({*self._pool, *near})
+        self._pool += [row for row in near if row not in self._pool and self._is_alike(row)]
+
+    def _is_alike(self, row: int) -> bool:
+        return row in self._likeness and self._likeness[row].best >= self._threshold
+
+    def _scored_pool(self) -> list[int]:
+        pool = self._pool
+        if len(pool) < 2:
+            return pool
+        notes = _shares({row: self._scores.get(row, 0) for row in pool})
+        passages = _shares({row: max(self._passages.get(row, {0: 0}).values()) for row in pool})
+        named = [self._keywords.holding(name, pool) for name in self._identifiers]
+        most_alike = max((likeness.stretch for likeness in self._likeness.values()), default=0)
+
+        def score(row: int) -> float:
+            words = _NOTE_WEIGHT * notes[row] + _PASSAGE_WEIGHT * passages[row]
+            # A note that is too new to have vectors is taken to mean what its words say.
+            alike = self._likeness[row].stretch if row in self._likeness else most_alike * words
+            return words + _MEANING_WEIGHT * alike + _IDENTIFIER_WEIGHT * sum(row in held for held in named)
+
+        return sorted(pool, key=score, reverse=True)
+
+    def _is_convincing(self, row: int) -> bool:
+        """Whether a note is about the query at all. One stray word in common is not enough."""
+        if self._understood and self._is_alike(row):
+            return True
+        if any(self._keywords.holding(name, [row]) for name in self._identifiers):
+            return True
+        coverage = self._keywords.coverage(row)
+        if self._understood and row in self._likeness:
+            return coverage + self._likeness[row].best / self._threshold >= 1
+        return coverage >= _ENOUGH_WORDS
+
+    def _rows(self) -> Iterator[int]:
+        """Best first, with repeats. Each later step runs only if the page is not yet full."""
+        keywords, pool = self._keywords, self._scored_pool()
+        yield from filter(keywords.holding(self._needle, pool).__contains__, pool)
+        following: list[int] = []
+        holding = self._allowed(keywords.all_holding(self._needle))
+        if first := list(islice(holding, 1)):
+            if following := list(islice(self._by_words, _NEXT_BEST)):
+                yield from filter(keywords.holding(self._needle, following).__contains__, following)
+            yield from chain(first, holding)
+        if first or self._loose or any(map(self._is_convincing, pool[:_JUDGED])):
+            yield from chain(pool, following, self._by_words, self._allowed(keywords.other_notes()))
+
+    def page(self, offset: int, limit: int, load: Callable[[Summary], Note]) -> Found:
+        rows = list(islice(_without_repeats(self._rows()), offset, offset + limit + 1))
+        self._passages |= self._keywords.passages([row for row in rows[:limit] if row not in self._pool])
+        hits = []
+        for row in rows[:limit]:
+            found = self._db.execute(f"SELECT {COLUMNS} FROM notes WHERE id = ?", (row,)).fetchone()
+            summary = Summary.from_row(found)
+            hits.append(Hit(summary, self._snippet(row, load(summary))))
+        return Found(hits, len(rows) > limit, self._state)
+
+    def _snippet(self, row: int, note: Note) -> str:
+        body, scores = note.body, self._passages.get(row, {})
+        for needle in (self._needle, *self._identifiers):
+            for whole in (body, note.content):
+                if span := text.around(whole, needle):
+                    return text.excerpt(whole, span)
+        if row in self._likeness:
+            scores, number = _shares(scores), self._likeness[row].passage
+            scores[number] = scores.get(number, 0) + self._likeness[row].best
+        return text.excerpt(body, text.passages(body)[max(scores, key=scores.__getitem__, default=0)])
 
 
-def _candidates(db: sqlite3.Connection, query: str) -> Iterator[int]:
-    """Row ids, best first and with repeats. Each later step runs only if the page is not yet full."""
-    needle, terms = text.fold(query), [text.quote(term) for term in text.terms(query)]
-    best = _by_words(db, " AND ".join(terms), _RANKED)
-    holds = "SELECT instr(content, ?) FROM characters WHERE rowid = ?"
-    yield from (row for row in best if db.execute(holds, (needle, row)).fetchone()[0])
-    yield from _by_substring(db, needle)
-    yield from best
-    if len(best) == _RANKED:
-        yield from _by_words(db, " AND ".join(terms))
-    elif len(terms) > 1:
-        yield from _by_words(db, " OR ".join(terms))
+def _shares(scores: dict[int, float]) -> dict[int, float]:
+    """BM25 has no scale of its own, so each score is taken as a share of the best."""
+    best = max(scores.values(), default=0) or 1
+    return {key: score / best for key, score in scores.items()}
 
 
-def _by_words(db: sqlite3.Connection, expression: str, limit: int = -1) -> list[int]:
-    if not expression:
-        return []
-    select = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY bm25(words, 3, 1), rowid DESC LIMIT ?"
-    return [row for (row,) in db.execute(select, (expression, limit))]
-
-
-def _by_substring(db: sqlite3.Connection, needle: str) -> Iterator[int]:
-    """What PACK finds. Trigrams narrow the notes down, and `instr` decides."""
-    select, values = "SELECT rowid FROM characters WHERE instr(content, ?)", [needle]
-    if len(needle) >= 3:
-        starts = range(len(needle) - 3, -1, -max(1, len(needle) // _TRIGRAMS))
-        select += " AND characters MATCH ?"
-        values.append(" AND ".join(text.quote(needle[start : start + 3]) for start in starts))
-    for (row,) in db.execute(f"{select} ORDER BY rowid DESC", values):
-        yield row
+def _without_repeats(rows: Iterable[int]) -> Iterator[int]:
+    seen = set()
+    for row in rows:
+        if row not in seen:
+            seen.add(row)
+            yield row

@@ -10,12 +10,20 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 _PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\s{_UNSPACED}]+")
 _WORD = re.compile(r"[^\W_]+")
+_COMPOUND = re.compile(r"\W*[^\W\d_]+(?:[-–—/,][^\W\d_]+)+\W*")
+_CONTRACTION = re.compile(r"\b\w+n['’]t\b|['’](?:s|d|m|ll|re|ve)\b")
+_IDENTIFIER = re.compile(r"\w_\w|[a-z][A-Z]|[A-Za-z]-?\d|\d[A-Za-z]{3}|\w\w\.[a-z]{2}", re.ASCII)
 _STOP_WORDS = frozenset(
-    """a about an and are as at be by did do does for from had has have how i in is it me my of on or
-    that the this to was we were what when where which who why with you your""".split()  # noqa: SIM905
+    """a about also am an and any are as at be been being but by can could did do does for from had has have
+    he her hers him his how i if in into is it its me my no not of on or our she should so some than that
+    the their them then there these they this those to us was we were what when where which who whom whose
+    why will with would you your""".split()  # noqa: SIM905
 )
 MAX_TERMS = 32
 SNIPPET_CHARACTERS = 220
+PASSAGE_CHARACTERS = 300
+
+Span = tuple[int, int]
 
 
 def fold(text: str) -> str:
@@ -42,9 +50,20 @@ def terms(query: str) -> list[str]:
     for piece in _PIECE.finditer(unicodedata.normalize("NFC", fold(query))):
         if run := piece[1]:
             found += [" ".join(run[i : i + 2]) for i in range(max(1, len(run) - 1))]
-        elif words := _WORD.findall(re.sub(r"['’]s\b", "", piece[0])):
-            found.append(" ".join(words))
+        elif words := _WORD.findall(plain := _CONTRACTION.sub("", piece[0])):
+            # "long-term" is also written "long term" or "term is long". "v1.2" and "max_age" are one thing.
+            found += words if _COMPOUND.fullmatch(plain) else [" ".join(words)]
     return list(dict.fromkeys([term for term in found if term not in _STOP_WORDS] or found))[:MAX_TERMS]
+
+
+def identifiers(query: str) -> list[str]:
+    """The words that name one thing exactly, such as `ERR_42`, `getUser` and `app.py`, folded."""
+    words = (word.strip("\"'`()[]<>,.:;!?").removesuffix("'s") for word in query.split())
+    return [fold(word) for word in words if _IDENTIFIER.search(word)][:MAX_TERMS]
+
+
+def is_unspaced(term: str) -> bool:
+    return bool(_UNSPACED_CHARACTER.match(term))
 
 
 def quote(term: str) -> str:
@@ -52,14 +71,31 @@ def quote(term: str) -> str:
     return '"' + term.replace('"', '""') + '"'
 
 
-def snippet(text: str, query: str) -> str:
-    """The stretch of text around the best place where the query occurs."""
+def passages(text: str) -> list[Span]:
+    """Cut a text into stretches of a few sentences, at the most natural break in reach. At least one."""
+    spans, start = [], 0
+    while len(text) - start > PASSAGE_CHARACTERS * 4 // 3:
+        least, most = start + PASSAGE_CHARACTERS // 3, start + PASSAGE_CHARACTERS
+        breaks = (text.rfind(mark, least, most) for mark in ("\n#", "\n", ". ", "? ", "! ", "。", " "))
+        end = next((at + 1 for at in breaks if at >= 0), most)
+        spans.append((start, end))
+        start = end
+    return [*spans, (start, len(text))]
+
+
+def around(text: str, needle: str) -> Span | None:
+    """The stretch of text around the first place that folds to `needle`."""
     folded = fold(text)
-    words = sorted((word for term in terms(query) for word in term.split()), key=len, reverse=True)
-    needles = (query, *words, *(word[:-3] for word in words if len(word) > 6), *(word[:4] for word in words))
-    position = next((at for needle in needles if (at := folded.find(fold(needle))) >= 0), 0)
+    position = folded.find(needle)
+    if position < 0:
+        return None
     if len(folded) != len(text):
         position = bisect_right(range(len(text)), position, key=lambda end: len(fold(text[:end]))) - 1
     start = max(0, position - SNIPPET_CHARACTERS // 3)
-    end = start + SNIPPET_CHARACTERS
-    return f"{'…' if start else ''}{' '.join(text[start:end].split())}{'…' if end < len(text) else ''}"
+    return start, start + SNIPPET_CHARACTERS
+
+
+def excerpt(text: str, span: Span) -> str:
+    start, end = span
+    before, after = ("…" if rest.strip() else "" for rest in (text[:start], text[end:]))
+    return f"{before}{' '.join(text[start:end].split())}{after}"
