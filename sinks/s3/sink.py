@@ -61,6 +61,7 @@ class S3(Feed):
     archive = True
     batch_size = 64
     target_setting = "bucket"
+    asks = ("access_key_id", "secret_access_key", "region", "base_url")
 
     _bucket: Bucket = PrivateAttr()
     _clock: int = PrivateAttr(0)

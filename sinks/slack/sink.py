@@ -53,6 +53,7 @@ class Slack(Feed):
     batch_size = 20_000
     linger = 2.0
     target_setting = "channel"
+    asks = ("url", "token", "channel")
 
     _differ: Differ = PrivateAttr(default_factory=Differ)
 
