@@ -35,7 +35,7 @@ class Hub:
         self.automatic = automatic
         self.memory = Memory(home)
         self.remote = RemoteSync(home)
-        self.pipeline = Pipeline(self.memory, self.remote.fetch)
+        self.pipeline = Pipeline(self.memory, self.remote)
         self.pipeline.on_change = self._announce
         self._http = http
         self._url: str | None = None

@@ -28,7 +28,9 @@ class Config:
     mask_secrets: bool = True
     fetch_seconds: float = 30.0
     idle_seconds: float = 300.0
-    replicas: int = 1
+    replicas: int = 0
+    claims: bool = True
+    takeover_seconds: float = 180.0
     sinks: dict[str, Table] = field(default_factory=dict)
     sources: dict[str, Table] = field(default_factory=dict)
     search: Table = field(default_factory=dict)
@@ -61,6 +63,10 @@ def load_config(home: Home) -> Config:
     config = Config(**table)
     if config.write not in ("local", "pushed"):
         raise ConfigError(f'`write` in {home.config} must be "local" or "pushed".')
+    if not 0 <= config.replicas <= 5:
+        raise ConfigError(
+            f"`replicas` in {home.config} must be from 1 to 5.", "Leave it out for 3 on a cluster."
+        )
     check_named_tables(home, "sinks", config.sinks)
     check_named_tables(home, "sources", config.sources)
     return config

@@ -8,15 +8,17 @@ import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from nats.aio.msg import Msg
 from nats.js.errors import KeyNotFoundError, NotFoundError
 from nats.js.kv import KeyValue
 
-from hub.delivery.records import Place, load_keys
+from hub.delivery.records import Control, Place, load_keys
 from hub.home import Home
 from hub.stream.layout import FORMAT
 from hub.stream.reader import Stream
+from hub.stream.replicas import default_replicas, replicate
 
 _RESTORED = "format"
 """Written last, so its absence means that the bucket is new or half restored."""
@@ -26,12 +28,36 @@ def _file(home: Home, store: str | None) -> Path:
     return home.state / f"sinks-{store}-{FORMAT}.sqlite"
 
 
+class Progress(NamedTuple):
+    place: Place | None = None
+    paused: bool = False
+    fingerprint: int = 0
+    """Changes whenever the sink stores anything."""
+
+
+def progress_of(home: Home, store: str | None, sink: str) -> Progress:
+    """From the copy, so it needs no broker."""
+    if not _file(home, store).exists():
+        return Progress()
+    with closing(sqlite3.connect(_file(home, store))) as db:
+        place, control, newest = db.execute(
+            # A replaced row gets a higher rowid. "/" is the character after ".".
+            """SELECT (SELECT value FROM records WHERE key = :sink || '.place'),
+                      (SELECT value FROM records WHERE key = :sink || '.control'),
+                      (SELECT max(rowid) FROM records WHERE key > :sink || '.' AND key < :sink || '/')""",
+            {"sink": sink},
+        ).fetchone()
+    return Progress(
+        Place.model_validate_json(place) if place else None,
+        bool(control) and Control.model_validate_json(control).paused,
+        newest or 0,
+    )
+
+
 def delivered_commit(home: Home, store: str | None, sink: str) -> str | None:
     """How far a sink had got when a hub last ran."""
-    if _file(home, store).exists():
-        with closing(sqlite3.connect(_file(home, store))) as db:
-            for (value,) in db.execute("SELECT value FROM records WHERE key = ?", (f"{sink}.place",)):
-                return Place.model_validate_json(value).commit
+    if place := progress_of(home, store, sink).place:
+        return place.commit
     commit: str | None = home.load("starts").get("sinks", {}).get(sink, {}).get("commit")
     return commit
 
@@ -53,9 +79,10 @@ class Backup:
             )
             bucket = await self._restore(db, replicas)
             await self._stream.client.subscribe(f"$KV.{self._stream.layout.bucket}.>", cb=self._note)
+            await self._copy_all(db, bucket)
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    copying = tasks.create_task(self._copy(db, bucket))
+                    copying = tasks.create_task(self._copy_changes(db))
                     yield
                     copying.cancel()
             finally:
@@ -67,8 +94,11 @@ class Backup:
         js, name = self._stream.js, self._stream.layout.bucket
         try:
             bucket = await js.key_value(name)
+            await replicate(js, f"KV_{name}", replicas)
         except NotFoundError:
-            bucket = await js.create_key_value(bucket=name, replicas=replicas)
+            bucket = await js.create_key_value(
+                bucket=name, replicas=replicas or default_replicas(self._stream.client)
+            )
         try:
             await bucket.get(_RESTORED)
         except KeyNotFoundError:
@@ -84,7 +114,7 @@ class Backup:
             self._changes[key] = message.data or None
             self._changed.set()
 
-    async def _copy(self, db: sqlite3.Connection, bucket: KeyValue) -> None:
+    async def _copy_all(self, db: sqlite3.Connection, bucket: KeyValue) -> None:
         stored = await load_keys(bucket, ">")
         with db:
             db.execute("DELETE FROM records")
@@ -92,6 +122,8 @@ class Backup:
                 "INSERT INTO records VALUES (?, ?)",
                 (i for i in stored.items() if not i[0].endswith(".pulse")),
             )
+
+    async def _copy_changes(self, db: sqlite3.Connection) -> None:
         while await self._changed.wait():
             self._changed.clear()
             self._write(db)

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from hub import launcher
+from hub.daemon.claims import recorded_places
 from hub.daemon.report import Report, open_stream, report, wait_for_hub
 from hub.delivery import control
 from hub.delivery.records import WAKE
@@ -25,7 +26,7 @@ async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None)
         async with open_stream(home) as stream:
             for records in await control.all_records(stream, []):
                 await records.ask_runner(WAKE)
-    pause = 0.02
+    pause, rung_at = 0.02, float("-inf")
     while True:
         remote = home.load("remote")  # Before the report, which must then reflect that round.
         status = await report(memory)
@@ -46,6 +47,20 @@ async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None)
                 status.behind.append("remote")
             if has_tried and remote.get("problem"):
                 hopeless.add("remote")
-        if hopeless.issuperset(status.behind) or time.monotonic() > deadline:
+        is_done = hopeless.issuperset(status.behind)
+        if (is_done and not _has_unrecorded_places(memory, status)) or time.monotonic() > deadline:
             return status
+        if is_done and time.monotonic() - rung_at > 1:
+            rung_at = time.monotonic()
+            launcher.ring(home, launcher.SYNC_NOW)
         await asyncio.sleep(pause := min(0.5, pause * 1.5))
+
+
+def _has_unrecorded_places(memory: Memory, status: Report) -> bool:
+    """Whether another machine would repeat something, were this one switched off now."""
+    if not memory.committer.config.claims or any(p["where"] in ("remote", "claims") for p in status.problems):
+        return False
+    recorded = recorded_places(memory.home)
+    return any(
+        sink.caught_up and recorded.get(sink.name, sink.commit) != sink.commit for sink in status.sinks
+    )

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from hub.config import config_version, variables
 from hub.daemon.backup import Backup
+from hub.daemon.remote import RemoteSync
 from hub.daemon.sinks import Sinks
 from hub.daemon.sources import Sources
+from hub.daemon.standby import holder_id
 from hub.errors import BrokerError, ConfigError, MemstreamError, Problem, describe
 from hub.memory.service import Memory
 from hub.store.address import store_id
@@ -26,11 +28,11 @@ POLL_SECONDS = 1
 
 
 class Pipeline:
-    def __init__(self, memory: Memory, fetch: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, memory: Memory, remote: RemoteSync) -> None:
         self._memory = memory
         self._home = memory.home
         self._store = Store(memory.home)  # Its own handle, so that reading history never waits for a write.
-        self._fetch = fetch
+        self._remote = remote
         self._embedded: EmbeddedServer | None = None
         self._error: Problem | None = None
         self._sinks: Sinks | None = None
@@ -43,9 +45,17 @@ class Pipeline:
 
     @property
     def problems(self) -> list[Problem]:
-        return ([self._error] if self._error else []) + (self._sinks.problems if self._sinks else [])
+        own = filter(None, (self._error, self._remote.claims_problem))
+        return [*own, *(self._sinks.problems if self._sinks else [])]
 
     async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The claims are pushed once more after the loop has closed.
+                loop.call_soon_threadsafe(self.wake.set)
+
+        self._remote.claims.on_change = wake
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(Sources(self._memory).run())  # Beside the broker, which it does not need.
             await self._deliver()
@@ -80,23 +90,37 @@ class Pipeline:
     async def _serve(self, broker: Broker, stream: Stream) -> None:
         committer = self._memory.committer
         config = committer.config
-        relay = Relay(self._store, stream, mask=config.mask_secrets, fetch=self._fetch)
-        sinks = self._sinks = Sinks(self._home, broker, stream.layout.store)
+        relay = Relay(self._store, stream, mask=config.mask_secrets, fetch=self._remote.fetch)
+        opened_with = (config.replicas, None if self._embedded else broker)
+
+        async def arrange() -> None:
+            await sinks.arrange(
+                by_claim=config.claims and bool(self._store.remote_url),
+                is_published=lambda: self._store.final() in (relay.place, None),
+            )
+
         async with Backup(self._home, stream).kept(config.replicas):
             await relay.open(config.replicas)
-            self._home.save("broker", {"url": broker.url, "store": stream.layout.store})
+            holder = await holder_id(self._home, stream, embedded=bool(self._embedded))
+            sinks = self._sinks = Sinks(self._home, broker, stream, self._remote.claims, holder)
+            broker.remember(self._home, stream.layout.store)
             self.stream = stream
             try:
                 while True:
                     self.wake.clear()
                     version = config_version(self._home)
                     config = committer.config  # This fixes a new feed's "now"; the relay must then reach it.
+                    await arrange()  # A sink whose claim is lost stops before it is shown the new commits.
                     await relay.catch_up()
                     self._error = None
                     if version != self.settings_version:
                         with suppress(ConfigError):  # `status` reports a broken env file.
-                            await sinks.follow(config.sinks, variables(self._home))
-                        self.settings_version = version
+                            await sinks.configure(config.sinks, variables(self._home))
+                            if (config.replicas, Broker.outside(variables(self._home))) != opened_with:
+                                return
+                        self._remote.wake()
+                    await arrange()
+                    self.settings_version = version
                     self.on_change()
                     with suppress(TimeoutError):
                         async with asyncio.timeout(POLL_SECONDS):
@@ -104,7 +128,8 @@ class Pipeline:
                     await self._check_broker(stream)
             finally:
                 self.stream = self.settings_version = None
-                await sinks.follow({}, {})
+                self.on_change()  # At once, so that nobody takes a hub on its way out for a ready one.
+                await sinks.close()
 
     async def _check_broker(self, stream: Stream) -> None:
         if self._embedded and self._embedded.lost_its_data:

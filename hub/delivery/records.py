@@ -69,7 +69,7 @@ class Pulse(BaseModel):
     dedicated: bool = False
     """It is a process of its own, not part of a hub."""
     state: Literal[
-        "starting", "idle", "delivering", "replaying", "retrying", "blocked", "paused", "stopped"
+        "starting", "idle", "delivering", "replaying", "retrying", "blocked", "paused", "standby", "stopped"
     ] = "starting"
     cause: str = ""
     fix: str = ""

@@ -14,6 +14,7 @@ from hub.stream.event import AnyMessage, Event, Order, encode
 from hub.stream.layout import FORMAT
 from hub.stream.outbox import Outbox, Step
 from hub.stream.reader import Stream
+from hub.stream.replicas import default_replicas, replicate
 
 _WINDOW = 64
 """How many messages are in flight at once."""
@@ -36,19 +37,20 @@ class Relay:
         """A commit that an interrupted relay left half published."""
         self._published: set[str] = set()
 
-    async def open(self, replicas: int = 1) -> None:
+    async def open(self, replicas: int) -> None:
         layout = self._stream.layout
         description = f"memstream format {FORMAT}"
         try:
             if (await self._stream.js.stream_info(layout.stream)).config.description != description:
                 raise BrokerError(f"The stream {layout.stream} has another format.", "Upgrade memstream.")
+            await replicate(self._stream.js, layout.stream, replicas)
         except NotFoundError:
             await self._stream.js.add_stream(
                 name=layout.stream,
                 description=description,
                 subjects=[layout.everything],
                 storage=api.StorageType.FILE,
-                num_replicas=replicas,
+                num_replicas=replicas or default_replicas(self._stream.client),
                 allow_rollup_hdrs=True,
                 # The expected sequence prevents repeats. A long window would drop a commit that a
                 # force-push removed and a later push brought back.

@@ -27,13 +27,26 @@ async def recent_start(stream: Stream, count: int | None, wanted: Callable[[Even
         span *= 8
 
 
+def _security(broker: Broker) -> object:
+    from faststream.nats import security
+
+    if credentials := broker.credentials():
+        return security.NatsCredentials(credentials, ssl_context=broker.tls())
+    if broker.user:
+        return security.NatsUserPassword(broker.user, broker.password, ssl_context=broker.tls())
+    if broker.token:
+        return security.NatsToken(broker.token, ssl_context=broker.tls())
+    return security.NatsSecurity(ssl_context=broker.tls())
+
+
 async def watch(broker: Broker, layout: Layout, start: int, show: Callable[[Event], None]) -> None:
     """Call `show` with each event from `start` on, until cancelled or until either fails."""
     from faststream.nats import DeliverPolicy, JStream, NatsBroker, NatsMessage
     from nats.js.api import ConsumerConfig
 
     options = broker.options()
-    async with NatsBroker(options.pop("servers"), **options, logger=None, graceful_timeout=0) as faststream:
+    options |= {"security": _security(broker), "logger": None, "graceful_timeout": 0}
+    async with NatsBroker(options.pop("servers"), **options) as faststream:
         failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         @faststream.subscriber(
