@@ -27,10 +27,10 @@ def test_two_homes_post_each_change_once_and_take_over_from_each_other(machine, 
         sinks = {"chat": slack.table(), "wiki": notion.table(mode="multi")}
 
         def write(user, name, word):
-            user.write(f"{name}.md", f"---\ntopic: {name}\n---\n{word}\n")
+            user.write(f"{name}.md", f"---\ntopic: {name}\n---\n{word}\n", message=word)
 
         def posts(word):
-            return sum(f"+{word}" in message.replace("+ ", "+") for message in slack.shown())
+            return "\n".join(slack.shown()).count(word)
 
         def pages():
             titles = Counter(page.title for page in notion.under())
