@@ -90,7 +90,7 @@ def replay(name: str, **options: Any) -> None:
 def _summary(name: str, result: Progress) -> str:
     what = f"{plural(result.total, result.unit)} into {name}, as of commit {(result.commit or '')[:8]}"
     if result.requests is not None:
-        time = f" and {duration(result.seconds)}" if result.seconds else ""
+        time = f" and {duration(result.seconds)}" if result.seconds and result.seconds >= 1 else ""
         return f"Would replay {what}: about {plural(result.requests, 'request')}{time}."
     text = f"Replayed {what}{', going on from an earlier run' * result.resumed}."
     if result.refused:

@@ -72,7 +72,8 @@ def _add(type_name: str, settings: Table, *, name: str, replace: bool, no_check:
             checked = not no_check and await check(sink, records)
         except MemstreamError as error:
             raise MemstreamError(
-                error.cause, f"{error.fix} Nothing was saved; --no-check saves it anyway."
+                error.cause,
+                f"{error.fix} Nothing was saved. Each setting is also an option, and --no-check skips this check.",
             ) from None
         add_sink(home, name, {"type": type_name, **settings}, sink)
         await wait_for_settings(home)

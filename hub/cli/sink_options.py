@@ -123,6 +123,7 @@ def ask(kind: type[Sink], settings: Table) -> Table:
                 raise
             click.echo(err=True)
             raise click.UsageError(f"Missing option '{_flag(key)}'.") from None
+        click.echo(err=True, nl=not is_person)
         if answer != "":
             answers[key] = answer.strip() if isinstance(answer, str) else answer
     return answers

@@ -12,9 +12,10 @@ from hub.errors import MemstreamError
 _SECONDS = 60
 
 
-async def check(sink: Sink, records: Records) -> bool:
+async def check(sink: Sink, records: Records | None = None) -> bool:
     """Raises unless the target is usable. False means that the sink has no check beyond opening."""
-    sink._state = State(dict((await records.state("state", sink.target())).items()))
+    if records:  # A copy, since the runner may be using the real one.
+        sink._state = State(dict((await records.state("state", sink.target())).items()))
     try:
         async with asyncio.timeout(_SECONDS):
             await sink.open()

@@ -65,6 +65,8 @@ class Sink(BaseModel):
 
     target_setting: ClassVar[str | None] = None
     """The setting that `replay --to` replaces, such as `page`."""
+    target_bound: ClassVar[tuple[str, ...]] = ("overwrite",)
+    """The settings that hold for the configured target alone, and that `replay --to` leaves behind."""
     asks: ClassVar[tuple[str, ...]] = ()
     """The optional settings that `sink add` asks a person for, after the required ones."""
 

@@ -88,7 +88,8 @@ async def skip(records: Records) -> str:
     pulse = await records.ask_runner()
     if not pulse or not pulse.cause or not pulse.event_id:
         raise InvalidInput(f"The sink {records.name} is not stuck on an event.", "See `memstream status`.")
-    await records.put("control", Control(skip=pulse.event_id))
+    wishes = await records.get("control", Control) or Control()
+    await records.put("control", Control(paused=wishes.paused, skip=pulse.event_id))
     await records.ask_runner(WAKE)
     return pulse.event_id
 

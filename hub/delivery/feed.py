@@ -127,6 +127,9 @@ class FeedRunner:
     async def _deliver(self, events: list[Event]) -> None:
         await send(self._feed, events)
         self._attempts.count("delivered", len(events))
+        name = self._records.name
+        for event in events:
+            log.info("Sink %s delivered an event", name, extra={"sink": name, "event_id": event.id})
 
     async def _refused(self, event: Event, refusal: Refused) -> None:
         if self._place.refusals + 1 >= REFUSALS_TO_BLOCK:
@@ -201,6 +204,7 @@ class FeedRunner:
         if self._feed.archive:
             return False
         async for later, message in self._stream.history(self._stream.layout.file(event.path), sequence + 1):
-            if later <= self._place.sequence and message.id not in self._dead:
+            was_sent = later <= self._place.sequence and message.id not in self._dead
+            if was_sent and not await self._records.has(f"dropped.{message.id}"):
                 return True
         return False

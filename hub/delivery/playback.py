@@ -16,6 +16,7 @@ from hub.delivery.points import sequence_of
 from hub.delivery.records import Pulse, Records, bookmark_key
 from hub.stream.event import Checkpoint
 from hub.stream.layout import digest
+from hub.stream.reader import Stored
 
 S = TypeVar("S", bound=Sink)
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class _JobAttempts(Attempts):
 
     progress: Progress
     limit: int | None = None
+    advice = "Repeat this command to go on."
 
     async def obey(self) -> None:
         self._woken.clear()
@@ -49,7 +51,7 @@ class _JobAttempts(Attempts):
         error = state.outcome and state.outcome.exception()
         if self.pulse.state == "blocked" or state.attempt_number == self.limit:
             fix = error.fix if isinstance(error, Failure) else ""
-            raise Blocked(self.pulse.cause, fix=f"{fix} Repeat this command to go on.".strip())
+            raise Blocked(self.pulse.cause, fix=f"{fix} {self.advice}".strip())
         self.progress.cause = self.pulse.cause
         return seconds
 
@@ -71,6 +73,8 @@ class Playback(Generic[S]):
         self.attempts.limit = _VERIFY_ATTEMPTS if job.kind == "verify" and not job.repair else None
         if is_configured:
             self.attempts.rate, self.attempts.not_before = live.rate, live.not_before
+        else:
+            self.attempts.advice += " With --to, a setting is changed by --set KEY=VALUE."
         self._plan = digest(job.model_dump_json(include={"at", "since", "history"}))
 
     async def replay(self) -> None:
@@ -140,6 +144,15 @@ class Playback(Generic[S]):
         """The sequence number that `--since` names."""
         since = self.job.since
         return None if since is None else (await sequence_of(self.stream, since))[0] if since else 0
+
+    async def read(self, after: int, end: int, fold_until: int) -> list[Stored]:
+        """The messages in a range. Up to `fold_until`, only the last of each note and the last checkpoint."""
+        kept: dict[str | int, Stored] = {}
+        async for stored in self.stream.scan(after + 1):
+            if stored.sequence <= end:
+                is_folded = stored.sequence <= fold_until
+                kept[self.stream.layout.subject_of(stored.message) if is_folded else stored.sequence] = stored
+        return sorted(kept.values(), key=lambda stored: stored.sequence)
 
     async def find_bookmark(self) -> Bookmark | None:
         mark = await self.records.get(bookmark_key(self.sink.target()), Bookmark)

@@ -59,10 +59,9 @@ def remake(sink: Sink, changes: Mapping[str, Any]) -> Sink:
         if key.endswith(("url", "uri", "endpoint", "host")) and _host(value) != _host(settings.get(key))
     ]
     withheld = [key for key in settings if moved and key in fields and is_secret(fields[key])]
+    dropped = {*withheld, *(sink.target_bound if changes else ())}
     try:
-        return make_sink(
-            kind, {key: settings[key] for key in settings if key not in withheld} | dict(changes)
-        )
+        return make_sink(kind, {key: settings[key] for key in settings if key not in dropped} | dict(changes))
     except ConfigError as error:
         fix = "Check --to and --set." if "config.toml" in error.fix else error.fix
         if withheld:

@@ -61,7 +61,7 @@ class MirrorPlayback(Playback[Mirror]):
     async def inspect(self) -> Drift | None:
         self._ledger = await Ledger.open(self.records, self.sink)
         end, checkpoint = await self.end()
-        film = _Film(self.sink, await self._read(end), {end})
+        film = _Film(self.sink, await self._read(end, end), {end})
         list(film)
         return await self.persist(lambda: self.sink.verify(self._ledger.view(film.fold, checkpoint)))
 
@@ -77,18 +77,15 @@ class MirrorPlayback(Playback[Mirror]):
             {event.path async for _, event in messages if isinstance(event, Event)} & ledger.shas.keys()
         )
 
-    async def _read(self, end: int) -> list[Stored]:
+    async def _read(self, end: int, fold_until: int) -> list[Stored]:
         order = await self.stream.last(self.stream.layout.order)  # Only the latest is kept.
-        return [
-            *filter(None, [order]),
-            *[stored async for stored in self.stream.scan() if stored.sequence <= end],
-        ]
+        return [*filter(None, [order]), *await self.read(0, end, fold_until)]
 
     async def _film(self, mark: Bookmark | None) -> _Film:
         end, _ = await self.end()
-        messages, stops = await self._read(end), {end}
+        start = (await self.start() or 0) if self.job.history else end
+        messages, stops = await self._read(end, start), {end}
         if self.job.history:
-            start = await self.start() or 0
             stops |= {
                 number for number, message in messages if isinstance(message, Checkpoint) and number > start
             }
