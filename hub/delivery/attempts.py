@@ -36,13 +36,17 @@ class Attempts:
         self.is_failing = False
         self._woken = asyncio.Event()
         self._woken.set()  # So that the first `obey` reads the controls.
-        self._was_woken = False
+        self._starts_over = False
         self.not_before = 0.0
 
     def wake(self) -> None:
-        self._was_woken = True
+        self._starts_over = True
         self._woken.set()
         self.on_wake()
+
+    def progressed(self) -> None:
+        """Part of a long job is done, so its next failure is not one more in a row."""
+        self._starts_over = True
 
     @property
     def is_woken(self) -> bool:
@@ -104,8 +108,8 @@ class Attempts:
         else:
             skip = f" `memstream sink skip {name}` parks this event." if pulse.event_id else ""
             pulse.fix = failure.fix or f"It is retried by itself.{skip}"
-        if self._was_woken:  # Someone is waiting for this, so the back-off starts over.
-            self._was_woken, state.attempt_number = False, 1
+        if self._starts_over:  # Someone is waiting for this, or the attempt got somewhere.
+            self._starts_over, state.attempt_number = False, 1
         after = failure.after if isinstance(failure, Retry) else None
         self.not_before = time.monotonic() + (after or 0)
         return after or (_BLOCKED if blocked else _PASSING)(state)
@@ -115,7 +119,8 @@ class Attempts:
         seconds = max(seconds, self.not_before - time.monotonic())
         while seconds > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await self._woken.wait()
             await self.obey()
             skipped = self.control.skip and self.control.skip == self.pulse.event_id
             if skipped:

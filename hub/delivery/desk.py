@@ -12,6 +12,7 @@ from hub.delivery.contract import Sink
 from hub.delivery.jobs import Job, Progress, Request, job_subject
 from hub.delivery.records import Records
 from hub.delivery.settings import explain
+from hub.delivery.tasks import end
 from hub.errors import MemstreamError
 
 ABANDONED_SECONDS = 6
@@ -45,12 +46,13 @@ class Desk:
             self._arrived.clear()
             ticket = self._ticket
             assert ticket
-            async with asyncio.TaskGroup() as tasks:
-                task = tasks.create_task(self._do(ticket))
+            task = asyncio.create_task(self._do(ticket))
+            try:
                 while not (await asyncio.wait([task], timeout=0.05))[0]:
                     if ticket.is_stopped or time.monotonic() - ticket.asked_at > ABANDONED_SECONDS:
-                        task.cancel()
                         break
+            finally:
+                await end(task)
             if not task.cancelled():
                 self._ended |= dict.fromkeys(ticket.askers, ticket.progress)
             self._ticket = None

@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Self
 
-from hub.delivery.contract import Mirror, State, View
+from pydantic import RootModel
+
+from hub.delivery.contract import Mirror, Sink, State, View
 from hub.delivery.fold import UNKNOWN, Fold, unknown_in
 from hub.delivery.records import Records
+from hub.delivery.tasks import end
 from hub.notes.note import Note
 from hub.stream.event import Checkpoint
 from hub.stream.layout import digest
@@ -41,6 +44,16 @@ class _Revocable(Mapping[str, Note]):
         return len(self._notes)
 
 
+async def change_target(records: Records, sink: Sink) -> None:
+    """Stop trusting what is known of the sink's earlier target. Its paths stay, to be removed on a return."""
+    earlier, now = await records.get("target", RootModel[str]), digest(sink.target())
+    if earlier and earlier.root != now:
+        await records.forget(f"state.{earlier.root}.*")
+        ledger = Ledger(await records.state_at(f"sent.{earlier.root}"))
+        await ledger.doubt(ledger.shas)
+    await records.put("target", now)
+
+
 class Ledger:
     def __init__(self, state: State) -> None:
         self._state = state
@@ -60,7 +73,8 @@ class Ledger:
     def view(self, fold: Fold, checkpoint: Checkpoint) -> View:
         return fold.view(checkpoint, self.shas)
 
-    def is_reordered(self, order: list[str]) -> bool:
+    def is_unsettled(self, order: list[str]) -> bool:
+        """Whether the order has changed, or a job ended before its last step, such as writing an index."""
         return self._state.get(_ORDER) not in (None, digest("\n".join(order)))
 
     async def doubt(self, paths: Iterable[str]) -> None:
@@ -75,12 +89,12 @@ class Ledger:
         view: View,
         order: list[str],
         outdated: asyncio.Event,
-        on_done: Callable[[], None] = lambda: None,
+        on_done: Callable[[], None],
     ) -> bool:
         """Deliver a view. False means that it was cut short, because a note in it turned private."""
         # If this job is cut short, the target may hold any version of these paths, even of new ones.
         # So the ledger says "unknown" first: a note that then turns private is still removed.
-        await self._record(unknown_in(view))
+        await self._record(unknown_in(view) | {_ORDER: UNKNOWN})
         if outdated.is_set():
             return False
         notes = view.notes = _Revocable(view.notes)
@@ -97,7 +111,7 @@ class Ledger:
             alarm.cancel()
             if not job.done():
                 notes.is_revoked = True
-                job.cancel()
+                await end(job)
                 await asyncio.gather(job, return_exceptions=True)
         if notes.is_revoked:
             await asyncio.sleep(_LANDING_SECONDS)

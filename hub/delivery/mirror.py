@@ -9,6 +9,7 @@ from hub.delivery.fold import Fold
 from hub.delivery.ledger import Ledger
 from hub.delivery.place import at_checkpoint
 from hub.delivery.records import Records, bookmark_key
+from hub.delivery.tasks import together
 from hub.stream.event import Checkpoint, Event
 from hub.stream.layout import digest
 from hub.stream.reader import Reader
@@ -36,14 +37,16 @@ class MirrorRunner:
         stream = self._records.stream
         self._ledger = await Ledger.open(self._records, self._mirror)
         self._attempts.on_wake = self._on_wake
-        async with stream.follow(None, durable=self._records.name) as reader, asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._read(reader, await stream.last_sequence()))
-            while True:
-                await self._attempts.obey()
-                await self._wait_for_quiet()
-                if self._head:
-                    await self._attempts.persist(self._render)
-                    self._attempts.pulse.state = "idle"
+        async with stream.follow(None, durable=self._records.name) as reader:
+            await together(self._read(reader, await stream.last_sequence()), self._keep_rendering())
+
+    async def _keep_rendering(self) -> None:
+        while True:
+            await self._attempts.obey()
+            await self._wait_for_quiet()
+            if self._head:
+                await self._attempts.persist(self._render)
+                self._attempts.pulse.state = "idle"
 
     def _on_wake(self) -> None:
         self._refused = {}
@@ -83,8 +86,10 @@ class MirrorRunner:
         head, order, pulse = self._head, self._fold.order, self._attempts.pulse
         view = self._ledger.view(self._fold, head[1])
         is_new = any(self._refused.get(path) != view.notes[path].sha for path in view.changed)
-        if is_new or view.removed or self._ledger.is_reordered(order):
-            if not await self._ledger.apply(self._mirror, view, order, self._outdated):
+        if is_new or view.removed or self._ledger.is_unsettled(order):
+            if not await self._ledger.apply(
+                self._mirror, view, order, self._outdated, self._attempts.progressed
+            ):
                 return
             self._delivered(view)
         else:

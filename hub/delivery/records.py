@@ -142,7 +142,9 @@ class Records:
             await self.bucket.put(f"{self.name}.{key}", to_json(value))
 
     async def state(self, kind: str, target: str) -> State:
-        prefix = f"{kind}.{digest(target)}"
+        return await self.state_at(f"{kind}.{digest(target)}")
+
+    async def state_at(self, prefix: str) -> State:
         stored = await load_keys(self.bucket, f"{self.name}.{prefix}.*")
 
         async def save(key: str, value: Any) -> None:

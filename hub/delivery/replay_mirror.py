@@ -120,8 +120,9 @@ class MirrorPlayback(Playback[Mirror]):
 
         def on_done() -> None:
             progress.done += counts_notes
+            self.attempts.progressed()
 
-        if view.changed or view.removed or self._ledger.is_reordered(fold.order):
+        if view.changed or view.removed or self._ledger.is_unsettled(fold.order):
             await self.pace()
             if await self._ledger.apply(self.sink, view, fold.order, outdated, on_done):
                 progress.done = progress.total if counts_notes else progress.done

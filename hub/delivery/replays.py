@@ -7,6 +7,7 @@ from typing import Any
 from hub.delivery.jobs import Job, Progress, run_job
 from hub.delivery.points import find_commit
 from hub.delivery.records import Records
+from hub.delivery.tasks import end
 from hub.errors import BrokerError, InvalidInput, MemstreamError, NotFound, describe
 from hub.stream.reader import Stream
 
@@ -60,8 +61,7 @@ class Replays:
     async def stop(self, name: str) -> None:
         """Starting the same job again resumes it."""
         if run := self._runs.pop(name, None):
-            run.task.cancel()
-            await asyncio.wait([run.task])
+            await end(run.task)
 
     async def _follow(self, run: _Run, records: Records, job: Job) -> None:
         try:

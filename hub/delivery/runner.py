@@ -15,6 +15,7 @@ from hub.delivery.fate import answer_fates
 from hub.delivery.feed import FeedRunner
 from hub.delivery.jobs import Job, Progress
 from hub.delivery.lease import HandedOver, Lease
+from hub.delivery.ledger import change_target
 from hub.delivery.mirror import MirrorRunner
 from hub.delivery.place import at_checkpoint, locate
 from hub.delivery.playback import Playback
@@ -22,6 +23,7 @@ from hub.delivery.records import Control, Place, Pulse, Records, pulses
 from hub.delivery.registry import is_same_place, remake
 from hub.delivery.replay_feed import FeedPlayback
 from hub.delivery.replay_mirror import MirrorPlayback
+from hub.delivery.tasks import end, together
 from hub.errors import InvalidInput, describe
 from hub.stream.broker import Broker
 from hub.stream.layout import digest
@@ -51,6 +53,9 @@ class Runner:
 
     async def run_forever(self, broker: Callable[[], Broker], store: str | None) -> None:
         """Run until cancelled, through any failure of the broker."""
+        await together(self._keep_running(broker, store))
+
+    async def _keep_running(self, broker: Callable[[], Broker], store: str | None) -> None:
         while True:
             try:
                 async with broker().connect() as client:
@@ -81,11 +86,7 @@ class Runner:
         await lease.take()
         log.info("Sink %s is running", self.name, extra={"sink": self.name})
         try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(lease.keep())
-                await _Tenure(self._sink, records, attempts, self._start, tasks).serve()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            await together(lease.keep(), _Tenure(self._sink, records, attempts, self._start).serve())
         finally:
             await lease.release()
 
@@ -93,24 +94,29 @@ class Runner:
 class _Tenure:
     """What a runner does while it holds the lease: live delivery, and jobs."""
 
-    def __init__(
-        self, sink: Sink, records: Records, attempts: Attempts, start: Place | None, tasks: asyncio.TaskGroup
-    ) -> None:
+    def __init__(self, sink: Sink, records: Records, attempts: Attempts, start: Place | None) -> None:
         self._sink = sink
         self._records = records
         self._attempts = attempts
         self._start = start
-        self._tasks = tasks
         self._live: asyncio.Task[None] | None = None
         self._may_deliver = asyncio.Event()
 
     async def serve(self) -> None:
-        self._tasks.create_task(Desk(self._records, self._sink, self._work).serve())
+        await change_target(self._records, self._sink)
         await answer_fates(self._records, self._sink)
+        await together(Desk(self._records, self._sink, self._work).serve(), self._keep_delivering())
+
+    async def _keep_delivering(self) -> None:
         self._may_deliver.set()
         while await self._may_deliver.wait():
-            self._live = self._tasks.create_task(self._deliver())
-            await asyncio.wait([self._live])
+            live = self._live = asyncio.create_task(self._deliver())
+            try:
+                await asyncio.wait([live])
+            finally:
+                await end(live)
+            if not live.cancelled():
+                live.result()
 
     async def _deliver(self) -> None:
         sink, records, attempts = self._sink, self._records, self._attempts
@@ -203,8 +209,7 @@ class _Tenure:
                 async with asyncio.timeout(_FINISH_SECONDS), attempts.busy:
                     pass
             if self._live:
-                self._live.cancel()
-                await asyncio.wait([self._live])
+                await end(self._live)
             attempts.recovered()
             attempts.pulse.state = "replaying"
             yield

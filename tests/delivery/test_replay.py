@@ -119,6 +119,15 @@ def test_notion_is_migrated_verified_repaired_rebuilt_and_moved(user, notion):
     assert len(note_pages(notion, other)) == 4
     assert abs(len(notion.requests) - before - estimate) <= 2
 
+    # Back at the first page, nothing that was known of it is taken on trust.
+    page = notion.titled("Note 0")
+    page.blocks = [block for block in page.blocks if block.text != "Body 0."]
+    user.write("n/1.md", PRIVATE)
+    user.configure(sinks={"phone": notion.table(mode="multi")})
+    user.sync()
+    assert note_pages(notion) == {f"Note {number}": 1 for number in (0, 2, 3)}
+    assert "Body 0." in notion.titled("Note 0").text
+
 
 def test_a_feed_is_replayed_as_of_a_point_since_one_or_version_by_version(user, receiver):
     user.write("a.md", "a1")
