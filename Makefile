@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint format lock bench soak
+.PHONY: schemas run install test lint format lock bench soak
 
 run: .venv/.runtime  ## Start the hub
 	@$(BIN)/memstream up
@@ -26,6 +26,10 @@ bench: .venv/.development  ## Time memstream beside its peers
 
 soak: .venv/.development  ## 20,000 writes and 200 faults, checked against git
 	$(BIN)/python -m tests.soak $(ARGS)
+
+schemas: .venv/.runtime  ## Write the stream's documents again after changing its messages
+	$(BIN)/memstream schema event > docs/event.schema.json
+	$(BIN)/memstream schema asyncapi > docs/asyncapi.json
 
 lock: $(BIN)/uv  ## Pin the dependencies again after changing pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

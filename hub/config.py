@@ -163,6 +163,11 @@ def save_table(home: Home, section: str, name: str, table: Table | None) -> None
     write_private(home.config, tomlkit.dumps(document))
 
 
+def variable_names(value: object) -> set[str]:
+    """Each NAME of a `${NAME}` in a table."""
+    return set(_VARIABLE.findall(repr(value)))
+
+
 def expand(value: Any, values: dict[str, str]) -> Any:
     """Fill in each `${NAME}` in a table."""
 

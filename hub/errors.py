@@ -79,4 +79,6 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, MemstreamError):
         return str(error)
+    if type(error).__name__ == "ValidationError":  # pydantic's quotes its input, which may be a note.
+        return f"ValidationError: {str(error).splitlines()[0]}"
     return f"{type(error).__name__}: {error}".rstrip(": ")[:300]

@@ -23,6 +23,10 @@ class Home:
         self.state = self.root / "state"
         self.log = self.root / "hub.log"
 
+    @property
+    def is_default(self) -> bool:
+        return self.root == Path.home() / ".memstream"
+
     def create(self) -> None:
         try:
             self.state.mkdir(parents=True, exist_ok=True)

@@ -26,7 +26,7 @@ def program() -> str:
 
 def chosen_home(home: Home) -> str | None:
     """The home, if it is not the one that a client would find by itself."""
-    return None if home.root == Path.home() / ".memstream" else str(home.root)
+    return None if home.is_default else str(home.root)
 
 
 def server_entry(home: Home) -> Entry:

@@ -14,8 +14,21 @@ from hub.home import Home
 
 
 def connected() -> list[str]:
-    """The names of the clients whose user settings mention memstream."""
-    return [name for name, client in CLIENTS.items() if any(map(_mentions_us, client.server_files(None)))]
+    """The names of the clients that have memstream in the user's or the current project's settings."""
+    return [
+        name
+        for name, client in CLIENTS.items()
+        if any(
+            _has_entry(client, path) for path in client.server_files(None) + client.server_files(Path.cwd())
+        )
+    ]
+
+
+def _has_entry(client: Client, path: Path) -> bool:
+    try:
+        return _mentions_us(path) and bool(SettingsFile(path).get((client.section, SERVER)))
+    except ConfigError:
+        return False
 
 
 def problems(home: Home) -> list[Problem]:

@@ -46,9 +46,9 @@ class _SourceThread(threading.Thread):
         status, last_cause = self._file.status, self._file.status.cause
         self._file.note(outcome)
         if isinstance(outcome.result, Summary) and outcome.result.changed:
-            log.info("Source %s: %s", status.name, outcome.result.line())
+            log.info("Source %s: %s", status.name, outcome.result.line(), extra={"source": status.name})
         if status.cause and status.cause != last_cause:
-            log.warning("Source %s: %s", status.name, status.cause)
+            log.warning("Source %s: %s", status.name, status.cause, extra={"source": status.name})
 
 
 class Sources:

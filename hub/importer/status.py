@@ -9,12 +9,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hub import locks
-from hub.config import Table, expand, variables
+from hub.config import Table
 from hub.errors import ConfigError, MemstreamError
 from hub.home import Home
 from hub.importer.follow import Outcome, as_known
 from hub.importer.layout import digest
-from hub.importer.registry import build_source
+from hub.importer.registry import build_configured
 
 
 class SourceStatus(BaseModel):
@@ -74,7 +74,7 @@ class StatusFile:
 
     def _compare(self, status: SourceStatus, imported: str | None) -> None:
         try:
-            with closing(build_source(self._home, expand(self._table, variables(self._home)))) as source:
+            with closing(build_configured(self._home, self._table)) as source:
                 if source.version() not in (None, imported):
                     status.state, status.cause, status.fix = "importing", "", ""
         except ConfigError:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -35,6 +36,9 @@ class Provider(BaseModel):
     @abstractmethod
     def reply(self, prompt: str) -> str: ...
 
+    def check(self) -> None:
+        """Raise for a fault that shows without asking anything."""
+
     def _too_slow(self) -> MemstreamError:
         return MemstreamError(
             f"The provider did not answer in {self.timeout:g} s.",
@@ -49,6 +53,16 @@ class LocalCommand(Provider):
 
     def arguments(self) -> list[str]:
         return self.command
+
+    def check(self) -> None:
+        if not shutil.which(os.path.expanduser(self.command[0])):
+            raise self._cannot_run("it is missing or not executable")
+
+    def _cannot_run(self, why: str | None) -> ConfigError:
+        return ConfigError(
+            f"Cannot run {self.command[0]}: {why}.",
+            "Install it, or give its full path as `command` under [ask].",
+        )
 
     def reply(self, prompt: str) -> str:
         # Files and not pipes: a helper process that the command leaves behind would hold a pipe open.
@@ -65,10 +79,7 @@ class LocalCommand(Provider):
                     start_new_session=True,
                 )
             except OSError as error:
-                raise ConfigError(
-                    f"Cannot run {self.command[0]}: {error.strerror}.",
-                    "Install it, or give its full path as `command` under [ask].",
-                ) from error
+                raise self._cannot_run(error.strerror) from error
             try:
                 process.communicate(prompt.encode(), timeout=self.timeout)
             except subprocess.TimeoutExpired:
