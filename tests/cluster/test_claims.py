@@ -1,5 +1,6 @@
 """Machines with the same sinks and a broker each."""
 
+import re
 import shutil
 import time
 from collections import Counter
@@ -27,10 +28,7 @@ def test_two_homes_post_each_change_once_and_take_over_from_each_other(machine, 
         sinks = {"chat": slack.table(), "wiki": notion.table(mode="multi")}
 
         def write(user, name, word):
-            user.write(f"{name}.md", f"---\ntopic: {name}\n---\n{word}\n", message=word)
-
-        def posts(word):
-            return "\n".join(slack.shown()).count(word)
+            user.write(f"{name}.md", f"---\ntopic: {name}\n---\n{word}\n")
 
         def pages():
             titles = Counter(page.title for page in notion.under())
@@ -81,7 +79,11 @@ def test_two_homes_post_each_change_once_and_take_over_from_each_other(machine, 
         desk.sync()
         assert pages() == {"plans": 1, "trip": 1, "later": 1}
         assert "sixth" in notion.all_text()
-        assert [posts(word) for word in ("first", "second", "third", "fourth", "fifth", "sixth")] == [1] * 6
+        posted = re.findall(r"(\w+ \w+)\.md", "\n".join(slack.shown()))
+        assert posted == [
+            *("created plans", "created diary", "created scrap", "created trip"),
+            *("updated plans", "deleted scrap", "created later", "updated later"),
+        ]
 
     assert git(server.repository, "rev-list", "--count", REF) == "1"
     stored = git(server.repository, "show", REF)
