@@ -1,10 +1,12 @@
 """The few Notion calls that the sink makes, and what each failure means."""
 
+import asyncio
 import hashlib
 import json
 import logging
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 from notion_client import AsyncClient
@@ -12,6 +14,8 @@ from notion_client.errors import HTTPResponseError, RequestTimeoutError
 
 from hub.sink import Blocked, Failure, RateLimit, Retry, http_failure
 from sinks.notion import readback
+
+T = TypeVar("T")
 
 VERSION = "2026-03-11"
 _FIREWALL_TRIES = 3
@@ -83,11 +87,37 @@ class Api:
         )
         self._limit = RateLimit.shared(hashlib.sha256(token.encode()).hexdigest(), *pace(per_minute))
         self._me = ""
-        self.parallel = min(max(per_minute // 30, 1), 20)
+        self._parallel = min(max(per_minute // 30, 1), 20)
         """Requests under way at once: enough to use the budget when each takes up to two seconds."""
 
     async def close(self) -> None:
         await self._client.aclose()
+
+    async def each(self, items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:
+        """Several at once. After a failure, those under way finish, so that their outcome is known."""
+        queue = iter(items)
+        failures: list[BaseException] = []
+
+        async def work() -> None:
+            try:
+                for item in queue:
+                    await action(item)
+                    await asyncio.sleep(0)  # Most notes need no request, and the heartbeat must get its turn.
+                    if failures:
+                        return
+            except asyncio.CancelledError:
+                raise
+            except BaseException as failure:  # `view.done` stops a job with one that is no Exception.
+                failures.append(failure)
+
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(self._parallel):
+                tasks.create_task(work())
+        if failures:
+            raise max(
+                failures,
+                key=lambda failure: (not isinstance(failure, Exception), getattr(failure, "after", 0) or 0),
+            )
 
     async def me(self) -> str:
         self._me = self._me or (await self._call("GET", "users/me"))["id"]
@@ -150,7 +180,7 @@ class Api:
                 details = _details(error.body)
                 if error.status != 403 or details:
                     if error.status == 409:  # Writes got in each other's way.
-                        self.parallel = max(self.parallel // 2, 1)
+                        self._parallel = max(self._parallel // 2, 1)
                     raise _failure(error.status, details, error.headers.get("retry-after")) from None
         # A firewall that says the same each time has taken some of the text for an attack.
         raise Rejected("The firewall in front of Notion stopped a request.", is_about_text=True)

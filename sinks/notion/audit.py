@@ -32,6 +32,10 @@ async def audit(api: Api, state: State, target: Target, view: View) -> Drift:
         lines.update(line.upper() for page in pages if not target.multi for line in page.paragraphs)
         return _differing(text, document, pages)
 
+    async def compare_note(path: str) -> None:
+        if await compare(plan.note(path)):
+            stale.add(path)
+
     stale = await compare(plan.root())
     missing: set[str] = set()
     wanted = {ROOT}
@@ -39,7 +43,7 @@ async def audit(api: Api, state: State, target: Target, view: View) -> Drift:
         wanted |= {SHELF, EXPORT, *view.notes}
         missing = view.notes.keys() - documents.keys()
         stale |= await compare(plan.export())
-        stale.update([path for path in view.notes if path in documents and await compare(plan.note(path))])
+        await api.each(view.notes.keys() - missing, compare_note)
     else:
         missing = {path for path in stale - {PAGE} if view.notes[path].topic.upper() not in lines}
     extra = {name for name in documents if name not in wanted}

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hub.sink import Retry, State, View
@@ -135,7 +135,7 @@ class Jobs:
         unwanted = [name for name in documents if name not in wanted]
         for is_note in (True, False):
             names = [name for name in unwanted if name in documents and documents[name].is_note == is_note]
-            await self._each(names, lambda name: self._writer.discard(documents[name]))
+            await self._api.each(names, lambda name: self._writer.discard(documents[name]))
 
     async def _write_single(self, view: View, plan: Plan) -> None:
         waiting = set(view.changed[:-1])  # See `_write_multi`.
@@ -176,10 +176,10 @@ class Jobs:
         if view.removed and len(view.changed) > _SHORT_JOB:
             await self._write(view, plan.root())
         pages = len(documents)
-        await self._each([EXPORT, *view.notes], write)
+        await self._api.each([EXPORT, *view.notes], write)
         if len(documents) != pages:  # Links to the new pages can be made now.
             await asyncio.to_thread(plan.render_all)
-            await self._each([EXPORT, *view.notes], write)
+            await self._api.each([EXPORT, *view.notes], write)
         await self._write(view, plan.root())
 
     async def _write(self, view: View, text: Text, on_page: OnPage | None = None) -> Document:
@@ -188,29 +188,3 @@ class Jobs:
             if document.forms.get(piece.digest) == "omitted":
                 view.refuse(piece.path, "Notion rejects this note's text, even as a code block.")
         return document
-
-    async def _each(self, names: Iterable[str], action: Callable[[str], Awaitable[None]]) -> None:
-        """After a failure, requests under way are left to finish, so that their outcome is known."""
-        queue = iter(names)
-        failures: list[BaseException] = []
-
-        async def work() -> None:
-            try:
-                for name in queue:
-                    await action(name)
-                    await asyncio.sleep(0)  # Most notes need no request, and the heartbeat must get its turn.
-                    if failures:
-                        return
-            except asyncio.CancelledError:
-                raise
-            except BaseException as failure:  # `view.done` stops a job with one that is no Exception.
-                failures.append(failure)
-
-        async with asyncio.TaskGroup() as tasks:
-            for _ in range(self._api.parallel):
-                tasks.create_task(work())
-        if failures:
-            raise max(
-                failures,
-                key=lambda failure: (not isinstance(failure, Exception), getattr(failure, "after", 0) or 0),
-            )

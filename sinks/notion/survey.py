@@ -71,9 +71,9 @@ class Survey:
         pages = await self._api.subpages(shelf.id) if shelf else []
         await self._check_documents({page.id: page.title for page in pages}, in_root=False)
         known = {document.id for document in self._records.documents.values()}
-        for page in pages:
-            if page.id not in known:
-                await self._recognise(page, in_root=False)
+        if unknown := [page for page in pages if page.id not in known]:
+            await self._api.me()  # Once, and not by each of those that start together.
+            await self._api.each(unknown, lambda page: self._recognise(page, in_root=False))
 
     async def _check_documents(self, titles: Mapping[str, str], *, in_root: bool) -> None:
         for document in list(self._records.documents.values()):

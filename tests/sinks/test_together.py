@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.fakes.google import Google
+from tests.fakes.google import Document, Google
 from tests.fakes.notion import FakeNotion
 from tests.fakes.s3 import S3
 from tests.fakes.slack import Slack
@@ -44,7 +44,7 @@ def test_a_hanging_sink_holds_up_no_other_and_a_private_note_leaves_them_all(ser
     user.write("draft.md", "confidential 1")
     user.memory.write(lambda transaction: transaction.move("draft.md", "plan.md"), "Tidy", AGENT)
     user.write("plan.md", "confidential 2")
-    user.write("other.md", "harmless")
+    before = user.write("other.md", "harmless").commit
     eventually(lambda: holding("confidential 2") == holding("harmless") == stores.keys())
     eventually(lambda: "harmless" in receiver.contents())
     assert {letter["path"] for letter in user.json("dlq", "list")} == {"draft.md", "plan.md"}
@@ -61,3 +61,14 @@ def test_a_hanging_sink_holds_up_no_other_and_a_private_note_leaves_them_all(ser
     assert holding("confidential") == set()
     assert user.json("dlq", "list") == []
     assert "confidential" not in str(user.messages()) + str(slack.messages)
+
+    seen = len(multi.requests)
+    google.documents["doc-2"], page = Document(), multi.add_page("Elsewhere")
+    user.run("replay", "multi", "--to", page.url, "--history")
+    user.run("replay", "doc", "--to", "doc-2", "--at", before)
+    user.run("replay", "archive", "--to", f"s3://{s3.bucket}/copy")
+    assert page.links.keys() == {"other", "news"} and "copy/" in s3.everything()
+    assert google.documents["doc-2"].text == "# Other\n\nharmless"
+    assert holding("confidential") == set()
+    assert "confidential" not in str([request.body for request in multi.requests[seen:]])
+    user.run("verify")
