@@ -40,6 +40,7 @@ class Notion(Mirror):
     """The id of PACK's export page, to be taken over."""
 
     target_setting = "page"
+    target_bound = ("overwrite", "pack_pages", "pack_export_page")
     asks = ("mode",)
     settle = 1.0
 
