@@ -93,15 +93,20 @@ async def open_bucket(stream: Stream) -> KeyValue:
 
 
 async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
-    watcher = await bucket.watch(pattern, ignore_deletes=True, inactive_threshold=10)
+    watcher: Any = await bucket.watch(pattern, inactive_threshold=10)
     found = {}
     try:
-        while entry := await watcher.updates(timeout=30):  # type: ignore[no-untyped-call]
-            found[entry.key] = entry.value
+        entry = await watcher.updates(timeout=30)
+        # nats-py takes a bucket for empty when the server has sent every key and none has arrived yet.
+        if entry is None and (await watcher._sub.consumer_info()).delivered.consumer_seq:
+            entry = await watcher.updates(timeout=30)
+        while entry:
+            found[entry.key] = None if entry.operation else entry.value
+            entry = entry.delta and await watcher.updates(timeout=30)
     finally:
         with suppress(NatsError):
-            await watcher.stop()  # type: ignore[no-untyped-call]
-    return found
+            await watcher.stop()
+    return {key: value for key, value in found.items() if value is not None}
 
 
 async def pulses(bucket: KeyValue) -> dict[str, Pulse]:
