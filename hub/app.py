@@ -13,6 +13,7 @@ from hub import launcher, locks
 from hub.daemon.pipeline import Pipeline
 from hub.daemon.remote import RemoteSync
 from hub.daemon.report import report
+from hub.delivery.tasks import end
 from hub.errors import MemstreamError
 from hub.home import Home
 from hub.memory.service import Memory
@@ -96,8 +97,7 @@ class Hub:
                 jobs = [self.pipeline.run(), self._leave_when_idle(), *web]
                 running = [tasks.create_task(job) for job in jobs]
                 await self._stop.wait()
-                for task in running:
-                    task.cancel()
+                await end(*running, clean_up_seconds=8)
         log.info("The hub has stopped")
 
     def _listen(self) -> list[Coroutine[None, None, None]]:

@@ -92,8 +92,12 @@ class FeedRunner:
                     if takes(feed, message):
                         chosen.append((sequence, message))
                 taken += 1
-            if chosen and not await self._send(chosen):
-                continue
+            try:
+                if chosen and not await self._send(chosen):
+                    continue
+            except Exception:
+                await self._save()  # The wait may be long, and the place must be true during it.
+                raise
             self._pass(taken)
             if attempts.is_failing:
                 return

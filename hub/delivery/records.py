@@ -94,11 +94,11 @@ async def open_bucket(stream: Stream) -> KeyValue:
 
 async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
     watcher: Any = await bucket.watch(pattern, inactive_threshold=10)
-    found = {}
+    subscription, found = watcher._sub, {}
     try:
         entry = await watcher.updates(timeout=30)
         # nats-py takes a bucket for empty when the server has sent every key and none has arrived yet.
-        if entry is None and (await watcher._sub.consumer_info()).delivered.consumer_seq:
+        if entry is None and (await subscription.consumer_info()).delivered.consumer_seq:
             entry = await watcher.updates(timeout=30)
         while entry:
             found[entry.key] = None if entry.operation else entry.value
@@ -106,6 +106,10 @@ async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
     finally:
         with suppress(NatsError):
             await watcher.stop()
+            # It leaves the consumer behind too, and a server allows only so many.
+            await subscription._conn.publish(
+                f"$JS.API.CONSUMER.DELETE.{subscription._stream}.{subscription._consumer}"
+            )
     return {key: value for key, value in found.items() if value is not None}
 
 

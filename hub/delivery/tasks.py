@@ -8,15 +8,13 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-_CLEAN_UP_SECONDS = 1
 
-
-async def end(*tasks: "asyncio.Future[Any]") -> None:
+async def end(*tasks: "asyncio.Future[Any]", clean_up_seconds: float = 1) -> None:
     """Cancel until they have ended. If the caller is cancelled meanwhile, that takes effect afterwards."""
     interruption = None
     while running := [task for task in tasks if task.cancel()]:
         try:
-            await asyncio.wait(running, timeout=_CLEAN_UP_SECONDS)
+            await asyncio.wait(running, timeout=clean_up_seconds)
         except asyncio.CancelledError as error:
             interruption = error
     if interruption:

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from nats.js.client import JetStreamContext
 
@@ -16,3 +18,6 @@ async def test_keys_are_loaded_even_when_the_answer_about_them_overtakes_them(na
         for _ in range(10):
             assert await load_keys(bucket, "a.*") == {"a.1": b"a.1", "a.2": b"a.2"}
         assert await load_keys(bucket, "c.*") == {}
+        async with asyncio.timeout(5):  # Well before the server would remove them itself.
+            while (await client.jetstream().stream_info("KV_records")).state.consumer_count:
+                await asyncio.sleep(0.02)

@@ -87,7 +87,7 @@ def test_add_asks_a_person_without_showing_the_secret_and_checks_the_target(user
     assert "trash" in user.run("sink", "test", "notion", status=1).stderr
 
 
-def test_the_tutorials_sinks_run_on_a_machine_with_only_the_brokers_address(make_user, nats_server, tmp_path):
+def test_the_tutorials_sinks_run_on_a_machine_with_only_the_brokers_address(nats_server, make_user, tmp_path):
     user, elsewhere, copy = make_user(), make_user("elsewhere"), tmp_path / "copy"
     save_variable(user.home, "MEMSTREAM_NATS_URL", nats_server.url)
     elsewhere.extra_environment["MEMSTREAM_NATS_URL"] = nats_server.url
