@@ -50,6 +50,8 @@ def source_line(source: SourceStatus) -> str:
 
 def sink_line(sink: SinkStatus) -> str:
     parts = ["up to date" if sink.caught_up and sink.state in ("idle", "delivering") else sink.state]
+    if sink.state == "standby":
+        parts = [f"standby for {sink.host}"]
     if sink.backlog:
         parts.append(f"{plural(sink.backlog, 'event')} waiting for {duration(sink.lag_seconds)}")
     if sink.dead_letters:

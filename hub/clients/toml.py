@@ -33,8 +33,11 @@ class TomlDocument:
             table: Any = value
             for key in reversed(keys):
                 table = {key: table}
+            before = self._text.rstrip("\r\n")
             with suppress(ValueError):  # An inline table cannot be extended from outside.
-                return self._accept(f"{self._text.rstrip()}\n\n{tomlkit.dumps(table)}".lstrip("\n"), wanted)
+                return self._accept(
+                    f"{before}\n\n{tomlkit.dumps(table)}" if before else tomlkit.dumps(table), wanted
+                )
         document = tomlkit.parse(self._text)
         _at(document, keys[:-1])[keys[-1]] = value
         return self._accept(tomlkit.dumps(document), wanted)

@@ -148,7 +148,7 @@ def test_a_slow_command_is_ended_with_its_children(user, command, tmp_path):
         ({"code": "sys.exit(3)"}, "ended with status 3"),
         ({"code": "print()"}, "answer was empty"),
         ({"command": "no-such-program --flag"}, "Cannot run no-such-program"),
-        ({"command": []}, "`command` under"),
+        ({"command": []}, "`command`: "),
         ({"provider": "opnai"}, "Did you mean `openai`"),
         ({"provider": ""}, "No provider is set"),
         ({"timeot": 1}, "Did you mean `timeout`"),

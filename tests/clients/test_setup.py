@@ -117,6 +117,7 @@ def test_other_servers_and_comments_stay_and_removing_restores_every_byte(
         ("cursor", '{"a":1}'),
         ("codex", 'model = "o3"'),
         ("codex", "# Only a comment\n"),
+        ("codex", '\nmodel = "o3"  \n'),
         ("codex", 'mcp_servers = {other = {command = "x"}}\n'),
         ("codex", 'mcp_servers.other.command = "x"\nmodel = "o3"\n'),
         ("codex", '[mcp_servers]\nother = {command = "x"}\n\n[tui]\na = 1\n'),
@@ -133,6 +134,7 @@ def test_every_way_to_lay_a_file_out(client, original, person, run):
     }
     run("setup", client, "--remove")
     assert parse(path) == before and path.read_text().split() == original.split()
+    assert path.read_text().endswith(original[-3:])
 
 
 def test_an_old_entry_is_corrected_and_keeps_what_the_user_added(person, run, monkeypatch):

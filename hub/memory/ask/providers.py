@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr
 
+from hub import plugins
 from hub.config import Table, expand, suggest, variables
 from hub.errors import ConfigError, MemstreamError
 from hub.home import Home
@@ -175,11 +176,6 @@ def load_provider(home: Home, table: Table) -> Provider:
     if name not in PROVIDERS:
         raise ConfigError(f"{where} has an unknown provider `{name}`.", suggest(name, PROVIDERS))
     try:
-        return PROVIDERS[name].model_validate(settings)
-    except ValidationError as error:
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        key = str(first["loc"][0])
-        if first["type"] == "extra_forbidden":
-            fix = suggest(key, PROVIDERS[name].model_fields)
-            raise ConfigError(f"{where} has an unknown setting `{key}`.", fix) from None
-        raise ConfigError(f"`{key}` under {where}: {first['msg']}.") from None
+        return plugins.validate(PROVIDERS[name], PROVIDERS[name].model_validate, settings)
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error.cause}", error.fix) from None
