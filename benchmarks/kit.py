@@ -23,6 +23,9 @@ os.environ["HF_HUB_OFFLINE"] = "1"  # No model, so search is by keyword. `recall
 CACHE = Path(__file__).parent.parent / ".cache"
 SERVER_MEMORY = "@modelcontextprotocol/server-memory"
 
+Text = Callable[[int], str]
+"""The content of the note with this number."""
+
 
 @cache
 def _vocabulary() -> tuple[list[str], list[float]]:
@@ -51,12 +54,16 @@ def note_text(number: int, size: int = 1000) -> str:
     return f"---\ntopic: Note {number}\ntags: [t{number % 20}]\n---\n{prose(number, size)} {marker(number)}\n"
 
 
-def fill(home: Home, count: int, *, per_folder: int = 100, size: int = 1000) -> None:
+def fill(
+    home: Home, count: int, *, per_folder: int = 100, size: int = 1000, text: Text | None = None
+) -> None:
     with Memory(home) as memory:
         for start in range(0, count, 5000):
             with memory.transaction() as transaction:
                 for number in range(start, min(count, start + 5000)):
-                    transaction.put(note_path(number, per_folder), note_text(number, size))
+                    transaction.put(
+                        note_path(number, per_folder), text(number) if text else note_text(number, size)
+                    )
                 transaction.commit("Fill", Author("benchmark", "import"))
         memory.index.catch_up()
 
@@ -122,16 +129,18 @@ class StdioClient:
         self.process.communicate(timeout=60)
 
 
-def server_memory(folder: Path, count: int) -> StdioClient:
+def server_memory(folder: Path, count: int, text: Text = note_text) -> StdioClient:
     """The peer, holding the same texts as `fill` writes."""
     script = CACHE / "peers" / "node_modules" / SERVER_MEMORY / "dist" / "index.js"
     if not script.exists():
         install = ["npm", "install", "--silent", "--prefix", CACHE / "peers", f"{SERVER_MEMORY}@2026.8.31"]
         subprocess.run(install, check=True)
     file = folder / f"peer-{count}.jsonl"
-    file.write_text("\n".join(json.dumps({"type": "entity", **entity(number)}) for number in range(count)))
+    file.write_text(
+        "\n".join(json.dumps({"type": "entity", **entity(number, text)}) for number in range(count))
+    )
     return StdioClient(["node", script], {"PATH": os.environ["PATH"], "MEMORY_FILE_PATH": str(file)})
 
 
-def entity(number: int) -> dict[str, object]:
-    return {"name": note_path(number), "entityType": "note", "observations": [note_text(number)]}
+def entity(number: int, text: Text = note_text) -> dict[str, object]:
+    return {"name": note_path(number), "entityType": "note", "observations": [text(number)]}

@@ -1,6 +1,5 @@
 """The Memory service: everything that a front can do with notes."""
 
-import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -96,15 +95,10 @@ class Memory:
         self, query: str, only: Filter = CURRENT, *, offset: int = 0, limit: int = 10, loose: bool = False
     ) -> Found:
         """The best matches first. `loose` is for a long task, of which any one word may be what matters."""
-        query = search.check_query(query)
-
-        def find(db: sqlite3.Connection) -> Found:
-            with db:
-                db.execute("BEGIN")  # One snapshot, whatever other processes write meanwhile.
-                ranking = search.Ranking(db, query, only, self.meaning, loose=loose)
-                return ranking.page(offset, limit, self.text_of)
-
-        return self.index.read(find)
+        query, page = search.check_query(query), slice(offset, offset + limit)
+        return self.index.read(
+            lambda db: search.find(db, query, only, page, self.meaning, self.text_of, loose=loose)
+        )
 
     # Writing
 

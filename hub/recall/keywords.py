@@ -4,11 +4,12 @@ import json
 import math
 import sqlite3
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 from hub.recall import text
 from hub.recall.index import PASSAGE_BITS
 
-_SCORED = 1500
+_SCORED = 1000
 """About how many notes are scored for one query. Those with its rarest words go first."""
 _TRIGRAMS = 12
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -21,14 +22,25 @@ def _any_of(terms: Collection[str]) -> str:
 class Keywords:
     def __init__(self, db: sqlite3.Connection, query: str) -> None:
         self._db = db
+        self._cursors: list[sqlite3.Cursor] = []
+        self.query = query
         self.terms = text.terms(query)
-        (self._notes,) = db.execute("SELECT notes FROM place").fetchone()
+        (self.note_count,) = db.execute("SELECT notes FROM place").fetchone()
         count = "SELECT count(*) FROM words WHERE words MATCH ?"
         self._counts = {term: db.execute(count, (text.quote(term),)).fetchone()[0] for term in self.terms}
         self._stored = sorted(filter(self._counts.get, self.terms), key=self._counts.__getitem__)
         # BM25 gives no weight to a word that most notes hold, and it is the slowest to score.
-        common = max(self._notes / 2, _SCORED)
+        common = max(self.note_count / 2, _SCORED)
         self._telling = [term for term in self._stored if self._counts[term] <= common] or self._stored
+
+    def close(self) -> None:
+        """A cursor that is not read to its end would keep the connection on an old snapshot."""
+        for cursor in self._cursors:
+            cursor.close()
+
+    def _stream(self, select: str, values: list[str]) -> sqlite3.Cursor:
+        self._cursors.append(self._db.execute(select, values))
+        return self._cursors[-1]
 
     def notes(self) -> Iterator[tuple[int, float]]:
         """The notes that hold the rarer words, best first, each with its BM25 score."""
@@ -52,19 +64,21 @@ class Keywords:
         if required != terms:  # The plus keeps SQLite from running the whole match again for each row.
             select += " AND +rowid IN (SELECT rowid FROM words WHERE words MATCH ?)"
             values.append(_any_of(required))
-        return self._db.execute(f"{select} ORDER BY 2 DESC, 1 DESC", values)
+        return self._stream(f"{select} ORDER BY 2 DESC, 1 DESC", values)
 
     def passages(self, notes: Collection[int]) -> dict[int, dict[int, float]]:
         """The BM25 score of each matching passage, by note and by the passage's number."""
-        found: dict[int, dict[int, float]] = {}
+        found: dict[int, dict[int, float]] = {note: {} for note in notes}
         if self._telling and notes:
-            select = (
-                f"SELECT rowid, -bm25(passages) FROM passages WHERE passages MATCH ? AND rowid >> ? {_AMONG}"
-            )
-            values = (_any_of(self._telling), PASSAGE_BITS, json.dumps(list(notes)))
+            terms = [term for term in self._telling if self._counts[term] <= _SCORED] or self._telling[:1]
+            # Words that are neighbours in the query count again where they are neighbours in the text.
+            pairs = [" ".join(pair) for pair in pairwise(self.terms) if set(pair) <= set(terms)]
+            select = "SELECT rowid, -bm25(passages) FROM passages WHERE passages MATCH ?"
+            select += f" AND rowid >> {PASSAGE_BITS} {_AMONG}"
+            values = (_any_of(terms + pairs), json.dumps(list(notes)))
             for row, score in self._db.execute(select, values):
                 note, number = divmod(row, 1 << PASSAGE_BITS)
-                found.setdefault(note, {})[number] = score
+                found[note][number] = score
         return found
 
     def coverage(self, note: int) -> float:
@@ -79,7 +93,7 @@ class Keywords:
 
     def _weight(self, term: str) -> float:
         # The added notes keep a word of a tiny store from seeming common.
-        weight = math.log((self._notes + 20) / (self._counts[term] + 1))
+        weight = math.log((self.note_count + 20) / (self._counts[term] + 1))
         # Most pairs of characters in a Chinese sentence are no word, so their absence says little.
         return weight / 4 if text.is_unspaced(term) and not self._counts[term] else weight
 
@@ -89,11 +103,15 @@ class Keywords:
         return {row for (row,) in self._db.execute(select, (json.dumps(list(notes)), needle))}
 
     def all_holding(self, needle: str) -> Iterator[int]:
-        """What PACK finds, latest first. Trigrams narrow the notes down, and `instr` decides."""
+        """What PACK finds. An index narrows the notes down, and `instr` decides."""
         select, values = "SELECT rowid FROM characters WHERE instr(content, ?)", [needle]
-        if len(needle) >= 3:
-            starts = range(len(needle) - 3, -1, -max(1, len(needle) // _TRIGRAMS))
+        # Only the first and last word of an exact match can be parts of longer words.
+        whole = [word for word in needle.split()[1:-1] if word in self._counts and word.isascii()]
+        if whole and min(map(self._counts.__getitem__, whole)) <= _SCORED:
+            select += " AND rowid IN (SELECT rowid FROM words WHERE words MATCH ?)"
+            values.append(" AND ".join(map(text.quote, whole)))
+        elif len(needle) >= 3:
+            starts = {0, *range(len(needle) - 3, 0, -max(3, len(needle) // _TRIGRAMS))}
             select += " AND characters MATCH ?"
             values.append(" AND ".join(text.quote(needle[start : start + 3]) for start in starts))
-        for (row,) in self._db.execute(f"{select} ORDER BY rowid DESC", values):
-            yield row
+        return (row for (row,) in self._stream(f"{select} ORDER BY rowid", values))

@@ -94,10 +94,10 @@ class Meaning:
         if not is_here and model.settings.is_folder:
             why = f"{model.folder} must hold {TOKENIZER} and onnx/model.onnx."
             return _by_keyword(why, model.name, failed=True)
-        if failure := self.home.load(_FAILURE).get(model.name):
-            return _by_keyword(failure, model.name, failed=True)
         if not is_here and is_offline():
             return _by_keyword("The model is not downloaded, and HF_HUB_OFFLINE is set.", model.name)
+        if failure := self.home.load(_FAILURE).get(model.name):
+            return _by_keyword(failure, model.name, failed=True)
         later = "A running server sees to that, and so does `memstream reindex`."
         if not is_here:
             return _by_keyword(f"The model is not downloaded yet. {later}", model.name)
@@ -130,7 +130,7 @@ class Meaning:
 
                 if not (weights := model.weights()):
                     raise FileNotFoundError(model.folder)
-                encoder = Encoder(weights, model.folder / TOKENIZER)
+                encoder = Encoder(weights, model.tokenizer)
                 encoder.encode("A model of another kind fails here.")
             except Exception as error:  # Native code raises kinds of its own.
                 raise MemstreamError(f"The model cannot be loaded ({describe(error)}).", _REINDEX) from error

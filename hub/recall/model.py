@@ -22,8 +22,8 @@ class Settings:
 
     hybrid: bool = True
     model: str = "Xenova/all-MiniLM-L6-v2"
-    similarity: float = 0.3
-    """How alike a passage and a query must be to match with no word in common."""
+    similarity: float = 0.25
+    """How alike a passage and a query must be to match with no word in common, in a small store."""
 
     @classmethod
     def read(cls, table: Table) -> "Settings":
@@ -60,11 +60,13 @@ class Model:
         self.settings = settings
         self.name = settings.model
         self.folder = Path(self.name).expanduser() if settings.is_folder else home.models / self.name
+        self.tokenizer = self.folder / TOKENIZER
 
     def weights(self) -> Path | None:
         """None until the model is here, whole."""
-        found = next((path for name in _WEIGHTS if (path := self.folder / name).is_file()), None)
-        return found if found and (self.folder / TOKENIZER).is_file() else None
+        if not self.tokenizer.is_file():
+            return None
+        return next((path for name in _WEIGHTS if (path := self.folder / name).is_file()), None)
 
     def download(self) -> None:
         # The client reads these when it is imported. Xet would keep a cache and logs outside the home.

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Iterator
 
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 # Scripts written without spaces between words: Thai, kana, Han, and Hangul with its attached particles.
@@ -71,16 +72,18 @@ def quote(term: str) -> str:
     return '"' + term.replace('"', '""') + '"'
 
 
-def passages(text: str) -> list[Span]:
+def passages(text: str) -> Iterator[Span]:
     """Cut a text into stretches of a few sentences, at the most natural break in reach. At least one."""
-    spans, start = [], 0
+    start = 0
     while len(text) - start > PASSAGE_CHARACTERS * 4 // 3:
-        least, most = start + PASSAGE_CHARACTERS // 3, start + PASSAGE_CHARACTERS
-        breaks = (text.rfind(mark, least, most) for mark in ("\n#", "\n", ". ", "? ", "! ", "。", " "))
-        end = next((at + 1 for at in breaks if at >= 0), most)
-        spans.append((start, end))
+        least, end = start + PASSAGE_CHARACTERS // 3, start + PASSAGE_CHARACTERS
+        for mark in ("\n#", "\n", ". ", "? ", "! ", "。", " "):
+            if (at := text.rfind(mark, least, end)) >= 0:
+                end = at + 1
+                break
+        yield start, end
         start = end
-    return [*spans, (start, len(text))]
+    yield start, len(text)
 
 
 def around(text: str, needle: str) -> Span | None:
