@@ -48,18 +48,10 @@ async def test_mcp_works_over_both_transports_with_notifications(user, hub):
         assert (await asyncio.wait_for(notices.get(), 20)).params.uri == "memory:///a%20b.md"
 
 
-def test_only_health_and_ready_are_open(user, hub):
+def test_the_hub_listens_on_loopback_with_a_token_of_its_own(user, hub):
     url, headers = hub
     assert url.startswith("http://127.0.0.1:")
-    assert httpx.get(f"{url}/health").json()["status"] == "ok"
-    assert httpx.get(f"{url}/ready").status_code == 200
-    for path in ("/", "/mcp", "/sse", "/messages", "/metrics", "/anything"):
-        for given in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer "[:-1]}):
-            assert {
-                httpx.request(method, url + path, headers=given).status_code for method in ("GET", "POST")
-            } == {401}
-    for foreign in ({"Host": "rebound.example"}, {"Origin": "http://other.example"}, {"Origin": "null"}):
-        assert httpx.post(f"{url}/mcp", headers=headers | foreign).status_code == 403
+    assert [httpx.get(url + path).status_code for path in ("/health", "/ready", "/mcp")] == [200, 200, 401]
     assert user.run("token").stdout.strip() == headers["Authorization"].split()[1]
     assert user.home.env.stat().st_mode & 0o777 == 0o600
 

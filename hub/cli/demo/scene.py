@@ -72,6 +72,8 @@ def _write(memory: Memory, stop: Event) -> None:
             name, line = notes.PROGRESS[number % len(notes.PROGRESS)]
             path = f"projects/shop/{name}.md"
             first = notes.SAMPLES[path]
+        line += f" (#{400 + number})"
         memory.write(partial(_add_line, path=path, first=first, line=line), line, random.choice(_AGENTS))
+        launcher.ring(memory.home, launcher.SYNC_NOW)  # Or the push would wait for a pause in the writes.
         if stop.wait(random.uniform(0.3, 2.5)) or not launcher.is_running(memory.home):
             return

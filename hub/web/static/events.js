@@ -52,7 +52,9 @@ export function eventsPage({ root, values, signal, live }) {
     if (isLive || state.end === undefined) {
       const page = await get("events", { ...filters, after: state.end });
       const follows = state.end > 0 && page.end >= state.end && !page.before;
-      Object.assign(state, follows ? { end: page.end, events: [...page.events, ...state.events] } : page);
+      const withdrawn = new Set(page.events.filter((event) => event.withdrawn).map((event) => event.path));
+      const earlier = state.events.filter((event) => !withdrawn.has(event.path));
+      Object.assign(state, follows ? { end: page.end, events: [...page.events, ...earlier] } : page);
       if (state.events.length > state.wanted) {
         state.events.length = state.wanted;
         state.before = state.events.at(-1).sequence;

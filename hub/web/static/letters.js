@@ -80,7 +80,7 @@ function controlRow(sink, progress) {
     h(
       "div.identity",
       h("div.split", h("h3", sink.name), badge(sinkState(sink))),
-      h("p.muted", sink.backlog ? `${plural(sink.backlog, "event")} waiting. ` : !sink.cause && "Nothing is waiting.", prose(sink.cause)),
+      h("p.muted", sink.backlog ? `${plural(sink.backlog, "event")} waiting. ` : !sink.cause && !isRunning && "Nothing is waiting.", prose(sink.cause)),
     ),
     actions,
     progress && h("div.replay", replayState(progress, isRunning)),

@@ -58,8 +58,8 @@ function open() {
       show(banner);
     } catch (error) {
       if (signal.aborted) return;
-      if (root.firstChild) show(banner, notice("bad", error.message));
-      else show(root, h("div.card", empty("This page cannot be shown", error.message)));
+      if (root.querySelector(":scope > :not(.failed)")) show(banner, notice("bad", error.message));
+      else show(root, h("div.card.failed", empty("This page cannot be shown", error.message)));
     }
   };
 

@@ -47,7 +47,7 @@ export function memoryPage({ root, values, guarded }) {
       list,
       found.notes.length
         ? [
-            h("ul.list.notes", found.notes.map(row)),
+            h("ul.list.notes", found.notes.map((note) => row(note, q))),
             h("div.more.split", h("span.muted", count), h("div.actions", offset > 0 && turn("Previous", Math.max(0, offset - PAGE)), found.more && turn("Next", offset + PAGE))),
           ]
         : q || dir || tag || offset
@@ -67,7 +67,13 @@ export function memoryPage({ root, values, guarded }) {
   load();
 }
 
-const row = (note) =>
+function marked(text, q) {
+  const words = q.match(/[\p{L}\p{N}]{2,}/gu);
+  const parts = words ? text.split(new RegExp(`(${words.join("|")})`, "iu")) : [text];
+  return parts.map((part, index) => (index % 2 ? h("mark", part) : part));
+}
+
+const row = (note, q) =>
   h(
     "li",
     { "data-key": note.path },
@@ -80,6 +86,6 @@ const row = (note) =>
         note.deleted ? h("span.muted.when", "Deleted ", ago(note.deleted)) : h("span.muted.when", note.updated?.slice(0, 10)),
       ),
       h("div.title", h("span.mono.muted.clip", note.path), note.tags?.slice(0, 3).map((tag) => h("span.tag.clip", tag))),
-      note.snippet && h("p.snippet", note.snippet),
+      note.snippet && h("p.snippet", marked(note.snippet, q)),
     ),
   );

@@ -4,7 +4,7 @@ import { refresh } from "./api.js";
 import { area, bars } from "./charts.js";
 import { h, show } from "./dom.js";
 import { noSinks, sinkActions } from "./sinks.js";
-import { ago, badge, capital, duration, href, notice, number, plural, remember, select, sinkState, toneOf } from "./ui.js";
+import { ago, badge, capital, duration, href, notice, number, plural, prose, remember, select, sinkState, toneOf } from "./ui.js";
 
 const SPANS = [["300", "Last 5 minutes"], ["3600", "Last hour"]];
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -53,6 +53,7 @@ function verdict({ sinks, sources, problems, behind, store, remote }) {
   return h(
     `section.verdict.${tone}`,
     h("h1", { "aria-live": "polite" }, title),
+    troubled.slice(0, 3).map(({ name, cause }) => cause && h("p.why", troubled.length > 1 && `${name}: `, prose(cause))),
     h(
       "p",
       waiting ? `${plural(waiting, "event")} waiting, the oldest for ${duration(oldest)}. ` : `${plural(store.notes, "note")} in the store. `,

@@ -20,7 +20,7 @@ export function sinkActions(sink) {
   return h(
     "div.actions",
     isStuck && h("span", { "data-key": "try" }, button("Try now", pause(false, `${name} is trying again.`), "primary")),
-    isStuck && sink.event_id && h("span", { "data-key": "skip" }, button("Skip event", skip)),
+    isStuck && sink.event_id && h("span", { "data-key": "skip" }, button("Skip", skip)),
     state === "paused"
       ? button("Resume", pause(false, `${name} is resumed.`), "primary")
       : state !== "misconfigured" && button("Pause", pause(true, `${name} is paused. Its events wait.`)),

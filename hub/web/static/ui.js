@@ -115,8 +115,11 @@ export function diff(text) {
   const start = all.findIndex((line) => line.startsWith("@@"));
   if (start < 0) return h("p.muted", "The text did not change.");
   const lines = all.slice(start).filter((line) => line && !line.startsWith("\\"));
-  const kinds = { "+": "ins", "-": "del", "@": "div.hunk", " ": "div" };
-  const shown = lines.slice(0, MOST_DIFF_LINES).map((line) => h(kinds[line[0]] ?? "div", line));
+  const row = (line) =>
+    line.startsWith("@@")
+      ? h("div.hunk", `From line ${Math.max(1, line.match(/\+(\d+)/)[1])}`)
+      : h({ "+": "ins", "-": "del" }[line[0]] ?? "div", line.slice(1));
+  const shown = lines.slice(0, MOST_DIFF_LINES).map(row);
   const rest = lines.length - shown.length;
   return h("div.diff", shown, rest > 0 && h("div.hunk", `and ${plural(rest, "more line")}`));
 }
