@@ -9,9 +9,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, Streamable
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hub import __version__
@@ -20,12 +19,12 @@ from hub.daemon.monitor import Monitor
 from hub.daemon.pipeline import Pipeline
 from hub.mcp.server import MAX_REQUEST_BYTES, build_server
 from hub.memory.service import Memory
+from hub.web import pages
 from hub.web.api.delivery import Delivery
 from hub.web.api.endpoint import answer
 from hub.web.api.notes import Notes
 from hub.web.guard import SIGN_IN_PATH, Guard, bearer
 from hub.web.metrics import Metrics
-from hub.web.pages import STATIC
 from hub.web.sessions import SESSION_SECONDS, Sessions, cookie_name, cookie_of
 
 
@@ -64,9 +63,6 @@ def build_application(memory: Memory, pipeline: Pipeline, host: str) -> Guard:
         status = await monitor.report(max_age=1)
         return Response(encode(Metrics(status, monitor.writes)), headers={"content-type": media_type})
 
-    async def dashboard(_: Request) -> Response:
-        return FileResponse(STATIC / "index.html")
-
     async def sign_in(request: Request) -> Response:
         key = sessions.start()
         response = answer({"key": key})
@@ -94,8 +90,7 @@ def build_application(memory: Memory, pipeline: Pipeline, host: str) -> Guard:
         Route("/mcp", StreamableHTTPASGIApp(streamable)),
         Route("/sse", _Endpoint(sse), methods=["GET"]),
         Route("/messages", _Endpoint(legacy.handle_post_message), methods=["POST"]),
-        Route("/", dashboard),
-        Mount("/static", StaticFiles(directory=STATIC)),
+        *pages.routes(),
         Route(SIGN_IN_PATH, sign_in, methods=["POST"]),
         Route("/api/sign-out", sign_out, methods=["POST"]),
         *Delivery(memory, pipeline, monitor).routes(),

@@ -5,9 +5,11 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
 
 STATIC = Path(__file__).with_name("static")
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def _policy(script: str, style: str) -> str:
@@ -28,6 +30,21 @@ HEADERS = {
     "x-dns-prefetch-control": "off",
     "cache-control": "private, no-cache",
 }
+
+
+def routes() -> list[Route]:
+    """The files' addresses hold a digest of them, so that a browser asks for each only once."""
+    files = {file.name: file.read_bytes() for file in sorted(STATIC.iterdir()) if file.suffix in _TYPES}
+    version = sha256(b"".join(files.values())).hexdigest()[:12]
+    page = (STATIC / "index.html").read_text(encoding="utf-8").replace("VERSION", version)
+    forever = {"cache-control": "private, max-age=31536000, immutable"}
+    return [
+        Route("/", HTMLResponse(page)),
+        *(
+            Route(f"/static/{version}/{name}", Response(data, 200, forever, _TYPES[Path(name).suffix]))
+            for name, data in files.items()
+        ),
+    ]
 
 
 @cache

@@ -4,12 +4,11 @@ import os
 
 import httpx
 import pytest
-from starlette.routing import Mount
 
 from hub.config import access_token, save_variable
 from hub.daemon.pipeline import Pipeline
+from hub.daemon.remote import RemoteSync
 from hub.web.application import build_application
-from hub.web.pages import STATIC
 from hub.web.sessions import TICKET_SECONDS, sign_in_link
 
 pytestmark = pytest.mark.anyio
@@ -18,9 +17,8 @@ URL = "http://127.0.0.1:3005"
 
 
 def connect(memory):
-    application = build_application(memory, Pipeline(memory, None), "127.0.0.1")
-    paths = {route.path for route in application.app.routes if not isinstance(route, Mount)}
-    paths |= {f"/static/{file.name}" for file in STATIC.iterdir()} | {"/anything", "/api/anything"}
+    application = build_application(memory, Pipeline(memory, RemoteSync(memory.home)), "127.0.0.1")
+    paths = {route.path for route in application.app.routes} | {"/anything", "/api/anything"}
     return httpx.AsyncClient(transport=httpx.ASGITransport(application), base_url=URL), paths
 
 
@@ -34,7 +32,7 @@ def ticket(memory):
 
 async def test_every_route_but_health_and_ready_refuses_without_the_token(memory):
     client, paths = connect(memory)
-    assert {"/", "/mcp", "/sse", "/metrics", "/api/note/save", "/api/session", "/static/main.js"} < paths
+    assert {"/", "/mcp", "/sse", "/metrics", "/api/note/save", "/api/session"} < paths
     token = access_token(memory.home)
     wrong = ({}, bearer(""), bearer("wrong"), bearer(token[:-1]), {"accept": "text/html"})
     for path in paths - {"/health", "/ready"}:

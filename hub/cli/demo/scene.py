@@ -13,7 +13,7 @@ from hub import launcher
 from hub.cli.demo import notes
 from hub.cli.demo.receiver import Receiver
 from hub.config import save_table
-from hub.home import Home
+from hub.home import Home, write_private
 from hub.memory import editing
 from hub.memory.joining import join
 from hub.memory.service import Memory
@@ -43,6 +43,7 @@ def playing(home: Home) -> Iterator[Callable[[], None]]:
 
 def _furnish(memory: Memory, url: str) -> None:
     home = memory.home
+    write_private(home.config, "[search]\nhybrid = false  # So that nothing is downloaded.\n")
     for path, text in notes.SAMPLES.items():
         memory.update(path, text, author=_AGENTS[0], message=f"Create {path}")
     remote, vault = home.root.with_name("demo-remote.git"), home.root.with_name("reading")

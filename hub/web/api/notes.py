@@ -1,6 +1,5 @@
 """The Memory page."""
 
-from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -22,22 +21,13 @@ from hub.web.api import markdown
 from hub.web.api.endpoint import endpoint
 
 PAGE = 50
-HISTORY_PAGE = 20
 RECENT_COMMITS = 500
 """How far back the list of deleted notes looks."""
 AUTHOR = Author("dashboard", "hand-edit")
 
 Result = dict[str, object]
+Offset = Annotated[int, Field(ge=0, lt=10**9)]
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
-
-
-@dataclass(frozen=True)
-class _Flagged(Filter):
-    flag: Literal["pinned", "private"] | None = None
-
-    def where(self) -> tuple[str, list[str]]:
-        condition, values = super().where()
-        return f"{condition} AND {self.flag or 1}", values
 
 
 def diff_of(memory: Memory, path: str, old: str | None, new: str | None) -> str | None:
@@ -76,24 +66,26 @@ class Notes:
         dir: str = "",
         tag: str = "",
         flag: Literal["pinned", "private"] | None = None,
-        offset: Annotated[int, Field(ge=0, lt=10**9)] = 0,
+        offset: Offset = 0,
     ) -> Result:
-        only = _Flagged(retired=True, dir=dir, tag=tag, flag=flag)
+        only = Filter(retired=True, dir=dir, tag=tag, flag=flag)
         if q.strip():
             found = self._memory.search(q, only, offset=offset, limit=PAGE)
-            notes, total, more = [hit.result() for hit in found.hits], None, found.more
-        else:
-            listing = self._memory.list(only, offset=offset, limit=PAGE)
-            notes, total = [note.result() for note in listing.notes], listing.total
-            more = offset + PAGE < listing.total
-        return {"notes": notes, "total": total, "more": more, "folders": self._memory.folders()}
+            notes = [hit.result() for hit in found.hits]
+            return self._listed(notes, total=None, more=found.more, **found.state.result())
+        listing = self._memory.list(only, offset=offset, limit=PAGE)
+        notes = [note.result() for note in listing.notes]
+        return self._listed(notes, total=listing.total, more=offset + PAGE < listing.total)
+
+    def _listed(self, notes: list[Result], **more: object) -> Result:
+        return {"notes": notes, "total": len(notes), "folders": self._memory.folders(), **more}
 
     def conflict_copies(self) -> Result:
-        notes = [
+        notes: list[Result] = [
             {"path": path, "topic": f"Copy of {conflicts.original_of(path)}", "private": True}
             for path in health.conflict_copies(self._memory)
         ]
-        return {"notes": notes, "total": len(notes), "folders": self._memory.folders()}
+        return self._listed(notes)
 
     def deleted(self) -> Result:
         head, notes = self._store.head(), dict[str, Result]()
@@ -105,7 +97,7 @@ class Notes:
                     notes[path] = {"path": path, "topic": note.topic, "deleted": revision.summary()["time"]}
             if len(notes) >= 10 * PAGE:
                 break
-        return {"notes": list(notes.values()), "total": len(notes), "folders": self._memory.folders()}
+        return self._listed(list(notes.values()))
 
     def read(self, path: str) -> Result:
         if (note := self._memory.get(path)) is None:
@@ -130,19 +122,9 @@ class Notes:
         diff = diff_of(self._memory, path, sha, copy.sha)
         return {"path": path, "sha": sha, "private": not note or note.private, "diff": diff}
 
-    def revisions(self, path: str, before: Sha | None = None) -> Result:
-        """A page ends where the note was created, which spares a walk through all earlier history."""
-        parents = history.resolve(self._store, before).parent_ids if before else [self._store.head()]
-        found: list[Result] = []
-        for revision in history.revisions(self._store, path, parents[0]) if parents else ():
-            found.append(revision.summary())
-            is_created = len(revision.changes) == 1 and not revision.changes[0].old
-            if is_created or len(found) == HISTORY_PAGE:
-                return {
-                    "revisions": found,
-                    "older": {"path": revision.changes[-1].path, "before": found[-1]["commit"]},
-                }
-        return {"revisions": found, "older": None}
+    def revisions(self, path: str, offset: Offset = 0) -> Result:
+        found = list(islice(history.revisions(self._store, path), offset, offset + PAGE + 1))
+        return {"revisions": [revision.summary() for revision in found[:PAGE]], "more": len(found) > PAGE}
 
     def revision(self, path: str, commit: Sha) -> Result:
         found = history.revision(self._store, path, commit)

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h, show } from "./dom.js";
-import { ago, badge, empty, heading, href, number, plural, remember, searchBox } from "./ui.js";
+import { ago, badge, empty, heading, href, number, plural, prose, remember, searchBox } from "./ui.js";
 
 const PAGE = 50;
 const MOST_FOLDERS = 200;
@@ -53,6 +53,7 @@ export function memoryPage({ root, values, guarded }) {
         : q || dir || tag || offset
           ? empty("No note matches", "Try other words, or look in all notes.")
           : empty(...VIEWS[view].slice(1)),
+      found.notice && h("p.more.muted", prose(found.notice)),
     );
   });
 

@@ -107,16 +107,17 @@ function conflict({ path, sha, conflict: other }) {
 function history(path, exists) {
   const [list, more] = [h("div.rows"), h("div.more", h("span.muted", "Reading the history…"))];
 
-  async function load(place) {
-    const { revisions, older } = await get("note/history", place);
-    for (const revision of revisions) list.append(revisionRow(path, revision, exists && !list.firstChild));
-    if (!place.before) list.firstChild?.setAttribute("open", "");
-    if (older) return show(more, button(revisions.at(-1).files[0].op === "create" ? "Look for an earlier note at this path" : "Show older versions", () => load(older)));
+  async function load() {
+    const offset = list.children.length;
+    const found = await get("note/history", { path, offset });
+    for (const revision of found.revisions) list.append(revisionRow(path, revision, exists && !list.firstChild));
+    if (!offset) list.firstChild?.setAttribute("open", "");
+    if (found.more) return show(more, button("Show older versions", load));
     more.remove();
     if (!list.firstChild) list.append(empty("No history", "No note has ever been at this path."));
   }
 
-  load({ path }).catch((error) => show(more, notice("bad", error.message)));
+  load().catch((error) => show(more, notice("bad", error.message)));
   return h("div.card", list, more);
 }
 

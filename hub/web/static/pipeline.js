@@ -74,7 +74,7 @@ function stages({ store, remote, stream, sinks, problems, charts }) {
   const stage = (name, state, figure, detail) =>
     h("li.card", h("div.split", h("h2", name), state && badge(state)), h("p.figure", figure), detail);
   const line = (text) => h("p.muted.clip", { title: text }, text);
-  const current = sinks.filter((sink) => sinkState(sink) === "up to date").length;
+  const current = sinks.filter((sink) => ["up to date", "standby"].includes(sinkState(sink)) && !sink.backlog).length;
   const states = sinks.map(sinkState);
   const worst = ["bad", "warn", "busy", "good"].map((tone) => states.find((state) => toneOf(state) === tone)).find(Boolean);
   return [
@@ -112,7 +112,7 @@ function sinkRow(sink, charts) {
   return h(
     "article.sink",
     { "data-key": sink.name, "aria-label": sink.name },
-    identity(sink.name, [sink.type, sink.shape, sink.dedicated && `on ${sink.host}`].filter(Boolean).join(" · "), state),
+    identity(sink.name, [sink.type, sink.shape, (sink.dedicated || state === "standby") && `on ${sink.host}`].filter(Boolean).join(" · "), state),
     h(
       "dl.stats",
       stat("Backlog", sink.backlog === null ? "–" : number(sink.backlog)),
