@@ -11,7 +11,7 @@ from tests.harness import eventually
 
 def sign_in(process):
     """What the command reported, and a client that has followed its link."""
-    shown = json.loads(next(line for line in process.stdout if line.startswith("{")))
+    shown = json.loads(next(line for line in process.stdout if line.startswith('{"url"')))
     url, _, ticket = shown["url"].partition("/sign-in#ticket=")
     key = httpx.post(f"{url}/api/session", headers={"authorization": f"Bearer {ticket}"}).json()["key"]
     return shown, httpx.Client(base_url=f"{url}/api", headers={"authorization": f"Bearer {key}"}, timeout=30)
