@@ -26,6 +26,7 @@ from hub.stream.embedded import find_server
 
 HUB_SECONDS = 20
 LOW_DISK_BYTES = 200 * 2**20
+_CHECKED = {True: "its target passed the sink's check", False: "it opens, and has no check of its target"}
 
 
 @dataclass(frozen=True)
@@ -142,14 +143,17 @@ async def _broker(home: Home, *, start_hub: bool) -> str:
 
 async def _sink(home: Home, name: str, table: Table) -> str | Finding:
     sink = build_sink(table, variables(home))
-    try:
+    with suppress(BrokerError):
         async with open_stream(home) as stream:
-            has_check = await sinks.check(sink, await Records.open(stream, name))
-    except BrokerError:
-        return Finding(
-            f"sink {name}", "note", "its settings are valid; its target is not tried without a broker"
-        )
-    return "its target passed the sink's check" if has_check else "it opens, and has no check of its target"
+            records = await Records.open(stream, name)
+            pulse = await records.ask_runner()
+            if not pulse or pulse.state != "standby":
+                return _CHECKED[await sinks.check(sink, records)]
+    try:
+        return _CHECKED[await sinks.check(sink)]
+    except MemstreamError as error:  # It may be taking its own work in the target for someone else's.
+        detail = f"Tried without the sink's state, which is not at hand here: {error.cause}"
+        return Finding(f"sink {name}", "note", detail, error.fix)
 
 
 def _source(home: Home, table: Table) -> str:

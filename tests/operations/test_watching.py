@@ -49,7 +49,7 @@ def test_a_stuck_sink_shows_in_check_watch_and_the_log_until_it_is_mended(user, 
         for line in map(json.loads, log.splitlines())
         if line.get("event_id") == receiver.accepted[0]["id"]
     ]
-    assert [(line["level"], line["sink"]) for line in about][:1] == [("warning", "hook")]
+    assert [(line["level"], line["sink"]) for line in about] == [("warning", "hook"), ("info", "hook")]
     assert not any(text in log for text in ("Words of", "in-the-url", "in-a-header"))
 
     under_way = user.status()
