@@ -181,5 +181,6 @@ class Transaction:
             root = self._store.commit_at(self._store.head()).tree
             tree = root if not folder else root[folder] if folder in root else None  # noqa: SIM401
             names = trees.names(tree) if isinstance(tree, Tree) else []
-            self._names[folder] = {paths.fold(name): name for name in names}
+            # One call for all: a folder may hold many thousands.
+            self._names[folder] = dict(zip(paths.fold("/".join(names)).split("/"), names, strict=False))
         return self._names[folder]

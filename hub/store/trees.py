@@ -1,6 +1,8 @@
 """Reading, comparing and building git trees at a cost that follows the change, not the store."""
 
-from collections.abc import Iterator, Mapping
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import pygit2
@@ -10,6 +12,9 @@ FILE = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 FOLDER = 0o040000
+
+_RECORD = re.compile(rb"[^\0]++\0.{20}", re.DOTALL)
+_NAME = re.compile(rb"\d++ ([^\0]++)\0.{20}", re.DOTALL)
 
 
 class Entry(NamedTuple):
@@ -35,18 +40,28 @@ def find(tree: Tree, path: str) -> Entry | None:
     return Entry(found.id, found.filemode)
 
 
-def children(tree: Tree | None) -> dict[str, Entry]:
-    return {
-        (child.raw_name or b"").decode(errors="surrogateescape"): Entry(child.id, child.filemode)
-        for child in tree or ()
-    }
+def _records(tree: Tree | None) -> set[bytes]:
+    """Each child as git stores it. Making an object of each instead takes ten times as long."""
+    return set() if tree is None else set(_RECORD.findall(tree.read_raw()))
+
+
+def _parse(records: Iterable[bytes]) -> dict[str, Entry]:
+    found = {}
+    for record in records:
+        digits, _, name = record[:-21].partition(b" ")
+        mode = int(digits, 8)
+        if stat.S_ISREG(mode):  # Early versions of git kept other permissions too.
+            mode = EXECUTABLE if mode & stat.S_IXUSR else FILE
+        found[name.decode(errors="surrogateescape")] = Entry(Oid(raw=record[-20:]), mode)
+    return found
 
 
 def compare(
     repo: pygit2.Repository, old: Tree | None, new: Tree | None, prefix: str = ""
 ) -> Iterator[Change]:
     """Every file that differs. Unlike libgit2's diff, this never enters a folder that is the same."""
-    before, after = children(old), children(new)
+    was, now = _records(old), _records(new)
+    before, after = _parse(was - now), _parse(now - was)
     for name in sorted({name for name, _ in before.items() ^ after.items()}):
         sides = (before.get(name), after.get(name))
         folders = [repo[side.id].peel(Tree) if side and side.mode == FOLDER else None for side in sides]
@@ -84,4 +99,4 @@ def build(repo: pygit2.Repository, base: Tree | None, entries: Mapping[str, Entr
 
 
 def names(tree: Tree) -> list[str]:
-    return [(child.raw_name or b"").decode(errors="surrogateescape") for child in tree]
+    return b"\0".join(_NAME.findall(tree.read_raw())).decode(errors="surrogateescape").split("\0")
