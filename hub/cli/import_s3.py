@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hub.cli.output import emit, json_option, plural
-from hub.config import Table, load_config, variables
+from hub.config import Table, load_config
 from hub.errors import InvalidInput, MemstreamError, NotFound, Problem
 from hub.home import Home
 
@@ -32,14 +32,15 @@ def command(source: str | None, store: str | None, dry_run: bool, **settings: ob
     """
     import asyncio
 
+    from hub.cli.sink_options import build
     from hub.delivery.failures import Failure
-    from hub.delivery.registry import build_sink
+    from hub.delivery.registry import sink_class
     from hub.memory.restore import require_empty, restore
     from hub.memory.service import Memory
 
     home = Home()
     table = _table(home, source) | {key: value for key, value in settings.items() if value}
-    archive = build_sink(table, variables(home))
+    archive = build(sink_class(table.pop("type")), table)
     with Memory(home) as memory:
         require_empty(memory)
         try:

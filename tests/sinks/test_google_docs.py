@@ -224,7 +224,7 @@ def test_auth_makes_a_document_and_later_renews_the_sign_in(user, google, tmp_pa
     said, status = sign_in(user, *arguments)
     ((token, scope),) = google.refresh_tokens.items()
     assert (status, scope) == (0, SCOPES + "drive.file")
-    assert read_env_file(user.home.env)["GOOGLE_REFRESH_TOKEN"] == token
+    assert read_env_file(user.home.env)["SINK_GOOGLE_DOCS_REFRESH_TOKEN"] == token
     assert os.stat(user.home.env).st_mode & 0o077 == 0
     assert not any(secret in said + user.home.config.read_text() for secret in (token, CLIENT_SECRET))
 

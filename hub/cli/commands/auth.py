@@ -54,8 +54,9 @@ def google(
     base_url: str | None,
 ) -> None:
     """Sign in to Google for the Google Docs sink. The credentials go into the home's `env`."""
+    from hub.cli.sink_options import build
     from hub.delivery.failures import Failure
-    from hub.delivery.registry import build_sink
+    from hub.delivery.registry import sink_class
 
     if create and document:
         raise click.UsageError("Give --create or --document, not both.")
@@ -73,9 +74,10 @@ def google(
     secrets = _client(client_secrets) if client_secrets else {}
     for key in ("client_id", "client_secret"):
         if key not in secrets and (key not in table or _is_reference(table[key])):
-            known = values.get(_variable(name, table, key))
+            known = values.get(_variable(name, table, key)) or values.get(f"GOOGLE_{key.upper()}")
             secrets[key] = known or click.prompt(f"OAuth {key}", hide_input=key == "client_secret", err=True)
-    sink: Any = build_sink({"document": "pending", **table, **secrets, "refresh_token": "pending"}, values)
+    given = {"document": "pending", **table, **secrets, "refresh_token": "pending"}
+    sink: Any = build(sink_class(given.pop("type")), given)
     try:
         secrets["refresh_token"] = sink.sign_in(port=port, browser=browser, seconds=timeout)
         if create:
@@ -117,10 +119,10 @@ def _is_reference(value: object) -> bool:
 
 
 def _variable(name: str, table: Table, key: str) -> str:
-    """Where in `env` a setting's value belongs."""
+    """Where in `env` a setting's value belongs. A new one is named as by `sink add`, so `sink remove` drops it."""
     if _is_reference(table.get(key)):
         return str(table[key])[2:-1]
-    return ("GOOGLE_" + ("" if name == _TYPE else f"{name}_") + key).upper().replace("-", "_")
+    return f"SINK_{name}_{key}".upper().replace("-", "_")
 
 
 def _client(file: Path) -> dict[str, str]:

@@ -38,6 +38,11 @@ def test_a_page_is_confirmed_then_filled_and_found_again_after_the_broker_is_los
     assert "edited" in alpha.text and gamma.in_trash
     assert "confidential" not in notion.all_text()
 
+    user.configure(sinks={"phone": notion.table(mode="single")})
+    eventually(lambda: "edited" in notion.root.text and not notion.under())
+    user.configure(sinks={"phone": notion.table(mode="multi")})
+    eventually(lambda: notion.root.links.keys() == {"Alpha", "Beta"})
+
 
 def test_init_from_pack_takes_over_packs_pages(user, notion, samples, tmp_path):
     listed = json.loads((samples / "pack-repo" / ".notion-pages.json").read_text())

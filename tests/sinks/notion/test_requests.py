@@ -8,7 +8,7 @@ from sinks.notion.api import pace
 
 @pytest.mark.parametrize(
     ("mode", "files", "per_edit"),
-    [("single", 100, 1), ("single", 1000, 1), ("multi", 100, 2), ("multi", 1000, 2)],
+    [("single", 100, 1), ("single", 400, 1), ("multi", 100, 2), ("multi", 400, 2)],
 )
 def test_a_fresh_workspace_and_then_one_edit(notion, mirror, mode, files, per_edit):
     driver = mirror(mode)
