@@ -66,6 +66,10 @@ def _serve(name: str, sink: Sink, type_name: str) -> None:
             records, store = await Records.open(stream, name), stream.layout.store
             await records.require_type(type_name)
             if other := await records.ask_runner():
+                if other.state == "standby":
+                    raise InvalidInput(
+                        f"{other.host} delivers {name}.", f"First run `memstream claim {name}`."
+                    )
                 if other.target != digest(sink.target()):
                     raise InvalidInput(
                         f"A sink named {name} runs with another target.", "Choose another --name."

@@ -17,6 +17,7 @@ from hub.delivery.replays import Replays, plan
 from hub.errors import InvalidInput, MemstreamError, NotFound
 from tests.fakes.notion import Fault
 from tests.fakes.receiver import Receiver
+from tests.fakes.s3 import S3
 from tests.harness import AGENT, PRIVATE, eventually
 
 
@@ -227,6 +228,25 @@ def test_a_note_that_turns_private_during_a_mirrors_replay_is_taken_out(user, no
     user.sync()
     assert len(note_pages(notion, fresh)) == 10
     assert not [title for title in (early, late) if f"Body {title[5:]}." in notion.all_text()]
+
+
+def test_an_archive_is_verified_repaired_and_copied(user):
+    def keys(prefix):
+        listing = s3.client.list_objects_v2(Bucket=s3.bucket, Prefix=prefix)
+        return [item["Key"].removeprefix(prefix) for item in listing["Contents"]]
+
+    for text in ("one", "two", "three"):
+        user.write("a.md", text)
+    with S3() as s3:
+        user.configure(sinks={"archive": s3.table(prefix="first")})
+        user.sync()
+        whole = keys("first/")
+        assert len(whole) == 3
+        s3.client.delete_object(Bucket=s3.bucket, Key=f"first/{whole[1]}")
+        found = job(user, "archive", "verify", repair=True)
+        assert (found.drift.missing, found.left_count, keys("first/")) == (["a.md"], 0, whole)
+        job(user, "archive", to=f"s3://{s3.bucket}/second")
+        assert keys("second/") == whole
 
 
 def test_credentials_do_not_follow_to_another_host():

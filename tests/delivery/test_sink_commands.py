@@ -156,3 +156,11 @@ def test_a_file_that_is_no_sink_is_explained(tmp_path, monkeypatch, source, comp
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(InvalidInput, match=complaint):
         load_file(tmp_path / "mine.py", None)
+
+
+def test_the_tutorial_shows_the_files_that_are_tested():
+    tutorial = (EXAMPLES.parent / "writing-a-sink.md").read_text()
+    for name in ("folder_sink.py", "log_sink.py", "test_folder_sink.py"):
+        source = (EXAMPLES / name).read_text()
+        assert source in tutorial
+        assert len(source.splitlines()) <= 20
