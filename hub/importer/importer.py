@@ -25,6 +25,9 @@ from hub.store.repository import Author
 BATCH_NOTES = 500
 BATCH_CHARACTERS = 4_000_000
 """Other writers wait while a batch is written, so both are small."""
+SETTLE_NOTES = 1500
+"""Staging for git also makes them wait, in proportion to what is new, so it is not left until the end.
+Each time rewrites git's whole index, so in a large store it is done less often."""
 OWN_INDEX = "index-note.md"
 
 
@@ -102,6 +105,7 @@ class _Pass:
         self._seen: set[str] = set()
         self._batch: list[_Change] = []
         self._characters = 0
+        self._settled = 0
         self.summary = Summary()
 
     def take(self, item: Item) -> None:
@@ -127,6 +131,9 @@ class _Pass:
         if len(self._batch) >= BATCH_NOTES or self._characters >= BATCH_CHARACTERS:
             self.flush()
             self._importer.on_full_batch()
+            if self.summary.changed - self._settled >= max(SETTLE_NOTES, len(self._ledger.notes) // 8):
+                self._settled = self.summary.changed
+                self._memory.settle()
 
     def _take_file(self, file: File, about: Passed) -> None:
         path = f"{self._into}/{file.path}" if self._into else file.path
