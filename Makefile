@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: schemas run install test lint format lock bench soak
+.PHONY: run install test lint format lock bench soak docs
 
 run: .venv/.runtime  ## Start the hub
 	@$(BIN)/memstream up
@@ -27,7 +27,8 @@ bench: .venv/.development  ## Time memstream beside its peers
 soak: .venv/.development  ## 20,000 writes and 200 faults, checked against git
 	$(BIN)/python -m tests.soak $(ARGS)
 
-schemas: .venv/.runtime  ## Write the stream's documents again after changing its messages
+docs: .venv/.development  ## Write the generated pages and schemas again
+	$(BIN)/python docs/generate.py
 	$(BIN)/memstream schema event > docs/event.schema.json
 	$(BIN)/memstream schema asyncapi > docs/asyncapi.json
 

@@ -24,13 +24,21 @@ class Config:
     """The top level of `config.toml`. Each table is checked by the part that uses it."""
 
     format: int = FORMAT
+    """The version of this file's format."""
     write: str = "local"
+    """With `pushed`, a write waits until the remote has it."""
     mask_secrets: bool = True
+    """Replace credentials in notes before they are committed."""
     fetch_seconds: float = 30.0
+    """How often the hub fetches from the remote."""
     idle_seconds: float = 300.0
+    """How long a hub that started by itself stays, with no client and nothing to do."""
     replicas: int = 0
+    """Copies of the stream on a NATS cluster. 0 means three on a cluster and one elsewhere."""
     claims: bool = True
+    """Machines that share a remote let one of them run each sink."""
     takeover_seconds: float = 180.0
+    """How long changes wait for a sink before another machine takes its claim."""
     sinks: dict[str, Table] = field(default_factory=dict)
     sources: dict[str, Table] = field(default_factory=dict)
     search: Table = field(default_factory=dict)

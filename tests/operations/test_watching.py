@@ -87,7 +87,7 @@ def test_tail_filters_and_misses_nothing_while_its_hub_is_down(user):
 
 def test_the_documents_are_current_and_describe_what_is_published(user):
     for name, made in (("event.schema.json", schema.event_schema()), ("asyncapi.json", schema.asyncapi())):
-        assert json.loads((DOCS / name).read_text()) == made, "run `make schemas`"
+        assert json.loads((DOCS / name).read_text()) == made, "run `make docs`"
     user.write("é.md", "One.\n")
     user.write("é.md", PRIVATE)
     user.write("b.md", "---\ntopic: B\ntags: [x]\n---\nTwo.\n")
