@@ -73,7 +73,7 @@ def _settings(title: str, kind: type, keep=lambda _: True) -> Iterator[str]:
             else ""
             if default in (None, "", [], {}, ())
             else f"`{json.dumps(default, default=str)}`",
-            meanings[name],
+            meanings.get(name, ""),
         )
         for name, default in defaults.items()
         if keep(name)
