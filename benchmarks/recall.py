@@ -83,8 +83,7 @@ def quality(scratch: Path, notes: dict[str, str], questions: list[dict]) -> None
 
 def _score(client: StdioClient, kind: str, question: dict) -> tuple[float, float]:
     reply = client.call("memory_search", f'"search":"{kind}"', query=question["question"])
-    right = [result["path"] in question["gold"] for result in json.loads(reply)["results"][:10]]
-    return sum(right[:5]) / len(question["gold"]), 1 / (right.index(True) + 1) if any(right) else 0
+    return model.score([result["path"] for result in json.loads(reply)["results"]], question["gold"])
 
 
 def english(notes: dict[str, str]) -> Text:

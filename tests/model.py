@@ -1,4 +1,4 @@
-"""The real embedding model, downloaded once into `.cache`, as a user's first `reindex` would."""
+"""The real embedding model, downloaded once into `.cache`, as a user's first `reindex` would; and scoring."""
 
 import json
 import os
@@ -19,3 +19,9 @@ def folder():
         said = subprocess.run([MEMSTREAM, "reindex", "--json"], env=online, capture_output=True, check=True)
         assert json.loads(said.stdout)["search"] == "hybrid", said.stdout
     return str(model.folder)
+
+
+def score(paths, gold):
+    """One question's recall in the first five results, and its reciprocal rank in the first ten."""
+    right = [path in gold for path in paths[:10]]
+    return sum(right[:5]) / len(gold), 1 / (right.index(True) + 1) if any(right) else 0

@@ -22,7 +22,7 @@ def identify(directory: str | Path) -> str:
     return _inspect(directory)[0]
 
 
-def _inspect(directory: str | Path) -> tuple[str, str]:
+def _inspect(directory: str | Path, hops: int = 3) -> tuple[str, str]:
     """A folder's project, and the top folder of its checkout."""
     folder = os.path.realpath(os.path.expanduser(directory))
     with suppress(pygit2.GitError, ValueError, OSError):
@@ -31,9 +31,13 @@ def _inspect(directory: str | Path) -> tuple[str, str]:
             top = os.path.realpath(repo.workdir or folder)
             if top == os.path.realpath(Path.home()) != folder:
                 return folder, folder  # Dotfiles under git do not make one project of every folder.
-            for remote in sorted(repo.remotes, key=lambda remote: (remote.name != "origin", remote.name)):
+            remotes = sorted(repo.remotes, key=lambda remote: (remote.name != "origin", remote.name))
+            for remote in remotes:
                 if (address := Address.parse(remote.url or "")).host:
                     return f"{address.host}/{address.path}".lower(), top
+            if hops and remotes and remotes[0].name == "origin" and remotes[0].url:
+                # A clone of a folder is that folder's project.
+                return _inspect(Path(top, remotes[0].url.removeprefix("file://")), hops - 1)[0], top
             shared = Path(found, "commondir")  # A linked work tree belongs to its main checkout.
             if shared.exists():
                 return str(Path(found, shared.read_text().strip()).resolve().parent), top

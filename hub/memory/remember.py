@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import datetime
 from itertools import count
 
 from hub.config import suggest
@@ -45,7 +45,7 @@ def remember(
     `project` is a folder, a remote or a name; None is global. `revive=False` is for automatic capture:
     it leaves a known fact exactly as it is, even a superseded one.
     """
-    type = facts.type_name(type)
+    text, type = text.removeprefix("\ufeff"), facts.type_name(type)
     _check(text, type, confidence, severity, expires)
     masked: list[str] = []
     if memory.committer.config.mask_secrets:
@@ -80,6 +80,8 @@ def remember(
             successor = _HIDDEN if hidden and not old.private else path  # A path quotes its fact.
             transaction.put(old.path, frontmatter.set_field(old.content, "superseded_by", successor))
         written.masked += masked
+        if _lapsed(transaction.require(path)):
+            written.warnings.append("Its expiry is in the past, so it will not be recalled.")
         if hidden and not private:
             written.warnings.append(f"It stays private. To sync it, run `memstream promote {path}`.")
         return written
@@ -102,7 +104,7 @@ def _check(text: str, type: str, confidence: float | None, severity: str | None,
         raise InvalidInput("The confidence is not between 0 and 1.", "Write 80% as 0.8.")
     if expires is not None and not re.fullmatch(r"\d{1,5}d", expires):
         try:
-            date.fromisoformat(expires[:10])
+            datetime.fromisoformat(expires)
         except ValueError:
             raise InvalidInput("The expiry is not understood.", "Write it like 2026-03-14 or 90d.") from None
 

@@ -3,7 +3,8 @@
 import sqlite3
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal
+from itertools import compress
+from typing import Any, Literal, NamedTuple
 
 from hub.errors import InvalidInput
 from hub.notes.note import today
@@ -17,8 +18,7 @@ COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     """A note without its text."""
 
     path: str
@@ -48,11 +48,12 @@ class Summary:
 
     @property
     def flags(self) -> list[str]:
-        return [flag for flag in ("pinned", "private", "expired", "superseded") if getattr(self, flag)]
+        states = (self.pinned, self.private, self.expired, self.superseded)
+        return list(compress(("pinned", "private", "expired", "superseded"), states))
 
     @property
     def title(self) -> str:
-        return "".join([self.topic, *(f" ({flag})" for flag in self.flags)])
+        return f"{self.topic} ({') ('.join(flags)})" if (flags := self.flags) else self.topic
 
     def result(self) -> dict[str, object]:
         """PACK's result keys, and ours where they say something."""
@@ -72,7 +73,7 @@ def pack(items: list[str]) -> str:
 
 
 def unpack(column: str) -> list[str]:
-    return column.split(_BETWEEN)[1:-1]
+    return column.split(_BETWEEN)[1:-1] if column else []
 
 
 @dataclass(frozen=True)

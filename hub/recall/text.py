@@ -8,8 +8,9 @@ from collections.abc import Iterator
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 # Scripts written without spaces between words: Thai, kana, Han, and Hangul with its attached particles.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
-_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
-_PIECE = re.compile(rf"([{_UNSPACED}]+)|[^\s{_UNSPACED}]+")
+# These two take milliseconds to compile, which a command that meets only ASCII need not spend.
+_UNSPACED_CHARACTER = f"[{_UNSPACED}]"
+_PIECE = rf"([{_UNSPACED}]+)|[^\s{_UNSPACED}]+"
 _WORD = re.compile(r"[^\W_]+")
 _COMPOUND = re.compile(r"\W*[^\W\d_]+(?:[-–—/,][^\W\d_]+)+\W*")
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|['’](?:s|d|m|ll|re|ve)\b")
@@ -20,9 +21,13 @@ _STOP_WORDS = frozenset(
     the their them then there these they this those to us was we were what when where which who whom whose
     why will with would you your""".split()  # noqa: SIM905
 )
+_VISIBLE = re.compile(r"\S")
+_BLOCK = 1024
 MAX_TERMS = 32
 SNIPPET_CHARACTERS = 220
 PASSAGE_CHARACTERS = 300
+# Where a passage may end, best first, and how long it must then be. A short section stays by itself.
+_BREAKS = (("\n#", 40), *((mark, 100) for mark in ("\n", ". ", "? ", "! ", "。", " ")))
 
 Span = tuple[int, int]
 
@@ -42,13 +47,14 @@ def for_words(text: str) -> str:
     """Text for the word index, in which each character of an unspaced script is a word."""
     if text.isascii():
         return text
-    return _UNSPACED_CHARACTER.sub(r" \g<0> ", unicodedata.normalize("NFC", fold(text)))
+    return re.sub(_UNSPACED_CHARACTER, r" \g<0> ", unicodedata.normalize("NFC", fold(text)))
 
 
 def terms(query: str) -> list[str]:
     """The phrases to look for: one for each word, and one for each pair of unspaced characters."""
     found = []
-    for piece in _PIECE.finditer(unicodedata.normalize("NFC", fold(query))):
+    folded = unicodedata.normalize("NFC", fold(query))
+    for piece in re.finditer(r"()\S+" if folded.isascii() else _PIECE, folded):
         if run := piece[1]:
             found += [" ".join(run[i : i + 2]) for i in range(max(1, len(run) - 1))]
         elif words := _WORD.findall(plain := _CONTRACTION.sub("", piece[0])):
@@ -64,7 +70,7 @@ def identifiers(query: str) -> list[str]:
 
 
 def is_unspaced(term: str) -> bool:
-    return bool(_UNSPACED_CHARACTER.match(term))
+    return not term.isascii() and bool(re.match(_UNSPACED_CHARACTER, term))
 
 
 def quote(term: str) -> str:
@@ -76,9 +82,9 @@ def passages(text: str) -> Iterator[Span]:
     """Cut a text into stretches of a few sentences, at the most natural break in reach. At least one."""
     start = 0
     while len(text) - start > PASSAGE_CHARACTERS * 4 // 3:
-        least, end = start + PASSAGE_CHARACTERS // 3, start + PASSAGE_CHARACTERS
-        for mark in ("\n#", "\n", ". ", "? ", "! ", "。", " "):
-            if (at := text.rfind(mark, least, end)) >= 0:
+        end = start + PASSAGE_CHARACTERS
+        for mark, shortest in _BREAKS:
+            if (at := text.rfind(mark, start + shortest, end)) >= 0:
                 end = at + 1
                 break
         yield start, end
@@ -88,17 +94,19 @@ def passages(text: str) -> Iterator[Span]:
 
 def around(text: str, needle: str) -> Span | None:
     """The stretch of text around the first place that folds to `needle`."""
-    folded = fold(text)
-    position = folded.find(needle)
-    if position < 0:
-        return None
-    if len(folded) != len(text):
-        position = bisect_right(range(len(text)), position, key=lambda end: len(fold(text[:end]))) - 1
-    start = max(0, position - SNIPPET_CHARACTERS // 3)
-    return start, start + SNIPPET_CHARACTERS
+    reach = 2 * len(needle) + 16  # Folding drops accents, so a match may be longer than the needle.
+    for block in range(0, len(text), _BLOCK):  # Folding all of a large note is slow.
+        part = text[block : block + _BLOCK + reach]
+        if (position := fold(part).find(needle)) < 0:
+            continue
+        if len(fold(part[:position])) != position:
+            position = bisect_right(range(len(part)), position, key=lambda end: len(fold(part[:end]))) - 1
+        start = max(0, block + position - SNIPPET_CHARACTERS // 3)
+        return start, start + SNIPPET_CHARACTERS
+    return None
 
 
 def excerpt(text: str, span: Span) -> str:
     start, end = span
-    before, after = ("…" if rest.strip() else "" for rest in (text[:start], text[end:]))
+    before, after = ("…" if _VISIBLE.search(text, *rest) else "" for rest in ((0, start), (end, len(text))))
     return f"{before}{' '.join(text[start:end].split())}{after}"
