@@ -57,7 +57,7 @@ class Embedder:
             self._process.wait()
 
     def supervise(self) -> None:
-        self._woken.wait()
+        self._woken.wait(_LOOK_AGAIN_SECONDS)  # Starting up comes first.
         pause = _RETRY_SECONDS[0]
         while not self._stopped.is_set():
             self._woken.clear()

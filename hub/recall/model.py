@@ -21,7 +21,9 @@ class Settings:
     """`[search]` in `config.toml`."""
 
     hybrid: bool = True
+    """Search by meaning as well as by keyword. With `false`, no model is downloaded or loaded."""
     model: str = "Xenova/all-MiniLM-L6-v2"
+    """An ONNX embedding model: its name on Hugging Face, or the absolute path of a folder that holds it."""
     similarity: float = 0.25
     """How alike a passage and a query must be to match with no word in common, in a small store."""
 
