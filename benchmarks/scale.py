@@ -170,8 +170,8 @@ def _measure(scratch, shape):
     for feature, action in _commands(user, shape, fresh).items():
         yield f"CLI: {feature}", median_ms(action, old[:COMMANDS])
     began = time.perf_counter()
-    user.up()
-    user.run("sync", "--timeout", 900, timeout=900)
+    hub = user.start("up", "--port", 0)
+    eventually(lambda: user.home.load("hub").get("connected") or hub.poll(), 900)
     yield "building the stream, s", time.perf_counter() - began
     with HttpClient(user.home.load("hub")["url"], access_token(user.home)) as client:
         for feature, action in _tools(client, shape, fresh).items():

@@ -36,7 +36,14 @@ def _commands(group: click.Group, parent: click.Context) -> Iterator[str]:
             usage = " ".join([context.command_path, *command.collect_usage_pieces(context)[1:]])
             yield f"{'###' if parent.parent else '##'} `{usage}`\n"
             yield inspect.cleandoc(command.help or "").replace("\b\n", "") + "\n"
-            options = filter(None, (option.get_help_record(context) for option in command.params))
+            options = filter(
+                None,
+                (
+                    option.get_help_record(context)
+                    for option in command.params
+                    if isinstance(option, click.Option)
+                ),
+            )
             yield _table("| Option | Meaning |", [(f"`{flag}`", text) for flag, text in options])
             if isinstance(command, click.Group):
                 yield from _commands(command, context)

@@ -134,7 +134,7 @@ class Hub:
             "pid": os.getpid(),
             "url": self._url,
             "automatic": self.automatic,
-            "connected": self.pipeline.stream is not None,
+            "connected": self.pipeline.settings_version is not None,
             "settings": self.pipeline.settings_version,
             "problems": self.pipeline.problems,
         }
@@ -142,7 +142,7 @@ class Hub:
             with suppress(OSError):  # A full disk must not stop deliveries.
                 self.home.save("hub", state)
                 self._announced = state
-        if state["connected"] and self._on_ready:
+        if self.pipeline.stream and self._on_ready:  # Publishing a long history may still take a while.
             self._on_ready(self._url)
             self._on_ready = None
 

@@ -106,6 +106,7 @@ class Pipeline:
             broker.remember(self._home, stream.layout.store)
             self.stream = stream
             try:
+                self.on_change()
                 while True:
                     self.wake.clear()
                     version = config_version(self._home)
