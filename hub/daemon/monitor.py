@@ -15,6 +15,7 @@ from hub.memory.service import Memory
 log = logging.getLogger(__name__)
 
 STEP_SECONDS = 5
+STUCK_SECONDS = 30
 KEPT_SECONDS = 3600
 POINTS = 60
 
@@ -50,12 +51,25 @@ class Monitor:
         """Commits that the store has gained, from any process or from the remote."""
 
     async def run(self) -> None:
-        """Look only while something moves, so that an idle hub stays idle."""
+        """A report takes a while in a large store, so a hub that is idle or stuck makes few."""
+        seen = None
         while True:
-            await asyncio.sleep(STEP_SECONDS)
+            await asyncio.sleep(STEP_SECONDS * 1.01 - time.time() % STEP_SECONDS)  # Once in every step.
             try:
-                if not self._latest or self._latest.behind or self._head != self._memory.store.head():
-                    await self.report(STEP_SECONDS / 2)
+                tips, latest = (self._memory.store.head(), self._memory.store.final()), self._latest
+                age = time.monotonic() - self._began_at
+                if (
+                    not latest
+                    or tips != seen
+                    or (latest.behind and age > STUCK_SECONDS)
+                    or any(sink.backlog and not sink.cause for sink in latest.sinks)
+                    or (latest.stream and latest.stream.behind)
+                ):
+                    await self.report()
+                    seen = tips
+                else:
+                    waiting = (sink for sink in latest.sinks if sink.backlog)
+                    self._step().lag |= {sink.name: sink.lag_seconds + age for sink in waiting}
             except Exception as error:  # Whoever asks for a report sees the same error.
                 log.debug("No report: %s", describe(error))
 
@@ -72,10 +86,7 @@ class Monitor:
     async def _record(self, status: Report) -> None:
         head = Oid(hex=status.store.commit)
         writes = await asyncio.to_thread(self._gained, head)
-        number = int(time.time() / STEP_SECONDS)
-        if not self._steps or self._steps[-1].number != number:
-            self._steps.append(_Step(number))
-        step, self._head = self._steps[-1], head
+        step, self._head = self._step(), head
         step.writes += writes
         self.writes += writes
         for sink in status.sinks:
@@ -85,6 +96,12 @@ class Monitor:
                 before = self._delivered.get(sink.name, count)
                 step.delivered[sink.name] += count - before if count >= before else count  # It restarted.
                 self._delivered[sink.name] = count
+
+    def _step(self) -> _Step:
+        number = int(time.time() / STEP_SECONDS)
+        if not self._steps or self._steps[-1].number != number:
+            self._steps.append(_Step(number))
+        return self._steps[-1]
 
     def _gained(self, head: Oid) -> int:
         """A rebased commit is not counted twice."""

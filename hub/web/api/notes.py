@@ -1,5 +1,6 @@
 """The Memory page."""
 
+import time
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -21,8 +22,6 @@ from hub.web.api import markdown
 from hub.web.api.endpoint import endpoint
 
 PAGE = 50
-RECENT_COMMITS = 500
-"""How far back the list of deleted notes looks."""
 AUTHOR = Author("dashboard", "hand-edit")
 
 Result = dict[str, object]
@@ -87,16 +86,19 @@ class Notes:
         ]
         return self._listed(notes)
 
-    def deleted(self) -> Result:
+    def deleted(self, start: Sha | None = None) -> Result:
+        """Only history knows them, so each page goes as far back as it gets in a moment."""
+        deadline = time.monotonic() + (1 if start else 0.1)
         head, notes = self._store.head(), dict[str, Result]()
-        for revision in islice(history.revisions(self._store), RECENT_COMMITS):
+        tip = history.resolve(self._store, start).id if start else head
+        for count, revision in enumerate(history.revisions(self._store, start=tip)):
+            if len(notes) >= PAGE or (count >= PAGE and time.monotonic() > deadline):
+                return self._listed(list(notes.values()), older=str(revision.commit.id))
             moved = {change.new for change in revision.changes}
             for path, old, new in revision.changes:
                 is_gone = not new and old not in moved and not self._store.entry(head, path)
                 if is_gone and path not in notes and (note := self._store.note(path, old)):
-                    notes[path] = {"path": path, "topic": note.topic, "deleted": revision.summary()["time"]}
-            if len(notes) >= 10 * PAGE:
-                break
+                    notes[path] = {"path": path, "topic": note.topic, "deleted": revision.commit.commit_time}
         return self._listed(list(notes.values()))
 
     def read(self, path: str) -> Result:

@@ -22,7 +22,10 @@ async function call(path, options) {
   if (response.status === 401) location.replace(`/sign-in${location.hash}`);
   const result = await response.json().catch(() => null);
   if (response.ok && result) return result;
-  throw new HubError(response.status, result ?? { error: `The hub answered ${response.status} ${response.statusText}.` });
+  throw new HubError(
+    response.status,
+    result ?? { error: `The hub answered ${response.status} ${response.statusText}.` },
+  );
 }
 
 export const get = (path, values = {}) => call(path + query(values));

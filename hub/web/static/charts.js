@@ -22,7 +22,14 @@ export function bars(label, summary, values) {
 
 export function area(label, summary, values) {
   const step = values.length / (values.length - 1);
-  const line = heights(values, 10).map((y, x) => `${(x * step).toFixed(1)} ${y}`).join("L");
+  const line = heights(values, 10)
+    .map((y, x) => `${(x * step).toFixed(1)} ${y}`)
+    .join("L");
   const fill = `M0 ${HEIGHT}L${line}V${HEIGHT}z`;
-  return figure(label, summary, values, values.some(Boolean) && [h("path.area", { d: fill }), h("path.line", { d: `M${line}` })]);
+  return figure(
+    label,
+    summary,
+    values,
+    values.some(Boolean) && [h("path.area", { d: fill }), h("path.line", { d: `M${line}` })],
+  );
 }

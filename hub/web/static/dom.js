@@ -19,7 +19,8 @@ export function h(name, ...children) {
   return element;
 }
 
-const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+const present = (children) =>
+  children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
 
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 

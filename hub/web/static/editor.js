@@ -11,7 +11,13 @@ const drafts = new Map();
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 
 export const outcome = (written, done) =>
-  [written.unchanged ? "Nothing changed." : done, written.masked && `Masked: ${written.masked.join(", ")}.`, written.warning].filter(Boolean).join(" ");
+  [
+    written.unchanged ? "Nothing changed." : done,
+    written.masked && `Masked: ${written.masked.join(", ")}.`,
+    written.warning,
+  ]
+    .filter(Boolean)
+    .join(" ");
 
 /** With no note, it writes a new one. */
 export function editor(note) {
@@ -51,7 +57,11 @@ export function editor(note) {
         "The other change is below. Work what you need of it into your text, then save over it.",
       ),
       diff(meanwhile.diff),
-      h("div.actions", button("Save over that change", () => save(sha), "danger"), button("Discard my text", () => leave(key))),
+      h(
+        "div.actions",
+        button("Save over that change", () => save(sha), "danger"),
+        button("Discard my text", () => leave(key)),
+      ),
     );
   }
 
@@ -68,10 +78,20 @@ export function editor(note) {
   const form = h(
     "form.stack",
     { onsubmit, onkeydown },
-    !note && h("label", "Path", h("input.mono", { value: draft.path, placeholder: "projects/plans.md", required: true, oninput: keep("path") })),
+    !note &&
+      h(
+        "label",
+        "Path",
+        h("input.mono", { value: draft.path, placeholder: "projects/plans.md", required: true, oninput: keep("path") }),
+      ),
     trouble,
     h("textarea.mono", { "aria-label": "Text", spellcheck: "false", oninput: keep("text") }, draft.text),
-    h("div.actions", h("button.primary", "Save"), button("Cancel", () => leave(key)), h("small.shortcut", "Ctrl+S or ⌘S saves")),
+    h(
+      "div.actions",
+      h("button.primary", "Save"),
+      button("Cancel", () => leave(key)),
+      h("small.shortcut", "Ctrl+S or ⌘S saves"),
+    ),
   );
   return form;
 }

@@ -5,8 +5,19 @@ import { h, show } from "./dom.js";
 import { noSinks } from "./sinks.js";
 import { ago, badge, button, diff, empty, facts, heading, href, prose, remember, searchBox, select } from "./ui.js";
 
-const OPS = [["", "Any change"], ["create", "Create"], ["update", "Update"], ["delete", "Delete"]];
-const ORIGINS = [["", "Any origin"], ["agent", "Agent"], ["cli", "CLI"], ["hand-edit", "Hand edit"], ["import", "Import"]];
+const OPS = [
+  ["", "Any change"],
+  ["create", "Create"],
+  ["update", "Update"],
+  ["delete", "Delete"],
+];
+const ORIGINS = [
+  ["", "Any origin"],
+  ["agent", "Agent"],
+  ["cli", "CLI"],
+  ["hand-edit", "Hand edit"],
+  ["import", "Import"],
+];
 const PAGE = 50;
 
 export function eventsPage({ root, values, signal, live }) {
@@ -43,7 +54,11 @@ export function eventsPage({ root, values, signal, live }) {
     show(
       list,
       events.length ? h("ul.list.events", events.map(row)) : !isSearching && nothing,
-      before && h("div.more", isSearching ? h("span.muted", "Looking through older events…") : button("Show older events", older)),
+      before &&
+        h(
+          "div.more",
+          isSearching ? h("span.muted", "Looking through older events…") : button("Show older events", older),
+        ),
     );
   }
 
@@ -98,7 +113,11 @@ export function eventPage({ root, values: { path, id }, live }) {
     show(
       root,
       h("a.back", { href: href("events") }, "All events"),
-      heading([badge(event.op), " ", event.path], event.message, h("a.button", { href: href("note", { path }) }, "Open the note")),
+      heading(
+        [badge(event.op), " ", event.path],
+        event.message,
+        h("a.button", { href: href("note", { path }) }, "Open the note"),
+      ),
       h(
         "div.columns",
         h(
@@ -108,7 +127,11 @@ export function eventPage({ root, values: { path, id }, live }) {
         ),
         h(
           "aside.stack",
-          h("section.card.padded.stack", h("h2", "At each sink"), fates.length ? h("ul.fates", fates.map(fateRow)) : noSinks()),
+          h(
+            "section.card.padded.stack",
+            h("h2", "At each sink"),
+            fates.length ? h("ul.fates", fates.map(fateRow)) : noSinks(),
+          ),
           h(
             "section.card.padded",
             facts([
@@ -117,7 +140,12 @@ export function eventPage({ root, values: { path, id }, live }) {
               ["Origin", event.origin],
               ["Renamed from", event.previous_path],
               ["Tags", event.tags.join(", ")],
-              ["Commit", event.commit_url?.startsWith("https://") ? h("a", { href: event.commit_url, rel: "noreferrer" }, commit) : commit],
+              [
+                "Commit",
+                event.commit_url?.startsWith("https://")
+                  ? h("a", { href: event.commit_url, rel: "noreferrer" }, commit)
+                  : commit,
+              ],
               ["Event id", h("span.mono", event.id)],
             ]),
           ),

@@ -45,7 +45,9 @@ async function status(values) {
 
 function open() {
   const address = new URL(location.hash.replace(/^#\/*/, "./"), "http://page/");
-  const [draw, pageTab] = Object.hasOwn(PAGES, address.pathname.slice(1)) ? PAGES[address.pathname.slice(1)] : PAGES[""];
+  const [draw, pageTab] = Object.hasOwn(PAGES, address.pathname.slice(1))
+    ? PAGES[address.pathname.slice(1)]
+    : PAGES[""];
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   const root = h("div.page");
@@ -74,8 +76,8 @@ function open() {
 }
 
 addEventListener("hashchange", () => {
-  open();
   main.focus({ preventScroll: true });
+  open();
 });
 addEventListener("keydown", (event) => {
   const search = main.querySelector("[type=search]");

@@ -3,7 +3,9 @@
 import { h } from "./dom.js";
 import { href } from "./ui.js";
 
-const TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul ol li blockquote pre code em strong s hr br table thead tbody tr th td".split(" "));
+const TAGS = new Set(
+  "p h1 h2 h3 h4 h5 h6 ul ol li blockquote pre code em strong s hr br table thead tbody tr th td".split(" "),
+);
 const NOTES = "note://memory/";
 
 /** Only a link to the web or to another note is a link. */

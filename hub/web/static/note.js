@@ -32,10 +32,15 @@ export function notePage({ root, values: { path, tab = "" }, guarded }) {
   guarded(async () => {
     const note = await get("note", { path }).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
     if (!note) {
-      const gone = notice("warn", "There is no note at this path now.", "If it was deleted, restore it from its history.");
+      const gone = notice(
+        "warn",
+        "There is no note at this path now.",
+        "If it was deleted, restore it from its history.",
+      );
       return root.append(back(), heading(path), gone, history(path, false));
     }
-    const link = ([name, label]) => h("a", { href: href("note", { path, tab: name }), "aria-current": name === tab && "page" }, label);
+    const link = ([name, label]) =>
+      h("a", { href: href("note", { path, tab: name }), "aria-current": name === tab && "page" }, label);
     show(
       root,
       back(),
@@ -53,11 +58,19 @@ function reading(note) {
   const tags = note.tags.map((tag) => h("a.tag", { href: href("memory", { tag }) }, tag));
   return h(
     "div.columns",
-    h("article.card.padded.markdown", note.body.length ? render(note.body, note.path) : h("p.muted", "This note has no text.")),
+    h(
+      "article.card.padded.markdown",
+      note.body.length ? render(note.body, note.path) : h("p.muted", "This note has no text."),
+    ),
     h(
       "aside.card.padded",
       facts([
-        ["Goes to", note.private ? "The git remote only" : h("a", { href: href("events", { q: note.path }) }, "The stream and its sinks")],
+        [
+          "Goes to",
+          note.private
+            ? "The git remote only"
+            : h("a", { href: href("events", { q: note.path }) }, "The stream and its sinks"),
+        ],
         ["Tags", tags.length > 0 && h("span.actions", tags)],
         ...fields.map(([name, value]) => [name, [value ?? ""].flat().join(", ")]),
       ]),
@@ -68,14 +81,24 @@ function reading(note) {
 function actions({ path, sha, pinned, conflict: isCopy, private: isPrivate }) {
   if (isCopy) return null;
   const share = async () =>
-    (await ask("Promote this note?", "It will go to every sink that selects it. What a feed has delivered cannot be recalled.", "Promote")) &&
-    change("private", { path, private: false }, "Promoted.");
+    (await ask(
+      "Promote this note?",
+      "It will go to every sink that selects it. What a feed has delivered cannot be recalled.",
+      "Promote",
+    )) && change("private", { path, private: false }, "Promoted.");
   const hide = async () =>
-    (await ask("Make this note private?", "It leaves the stream, the archive and every mirror. What Slack or a webhook already has cannot be recalled.", "Make private")) &&
-    change("private", { path, private: true }, "It is private now.");
+    (await ask(
+      "Make this note private?",
+      "It leaves the stream, the archive and every mirror. What Slack or a webhook already has cannot be recalled.",
+      "Make private",
+    )) && change("private", { path, private: true }, "It is private now.");
   const remove = async () =>
-    (await ask("Delete this note?", `${path} stays in the history, from where you can restore it.`, "Delete", "danger")) &&
-    change("delete", { path, sha }, "Deleted.");
+    (await ask(
+      "Delete this note?",
+      `${path} stays in the history, from where you can restore it.`,
+      "Delete",
+      "danger",
+    )) && change("delete", { path, sha }, "Deleted.");
   return [
     button(pinned ? "Unpin" : "Pin", () => change("pin", { path, pinned: !pinned }, pinned ? "Unpinned." : "Pinned.")),
     isPrivate ? button("Promote", share) : button("Make private", hide),
@@ -93,7 +116,11 @@ function conflict({ path, sha, conflict: other }) {
     change("use-copy", { path, sha: other.sha }, "Settled.", other.path);
   return h(
     "section.card.padded.stack",
-    notice("warn", `Two machines changed ${other.path} in ways that do not merge.`, "Lines with − are only in the note. Lines with + are only in this copy."),
+    notice(
+      "warn",
+      `Two machines changed ${other.path} in ways that do not merge.`,
+      "Lines with − are only in the note. Lines with + are only in this copy.",
+    ),
     diff(other.diff),
     h(
       "div.actions",
@@ -128,7 +155,15 @@ function revisionRow(path, { commit, time, author, message, files }, isCurrent) 
     if (body.firstChild) return;
     try {
       const found = await get("note/revision", { path, commit });
-      show(body, diff(found.diff), !isCurrent && h("div.actions", button(label, () => change("restore", { path, commit }, "Restored."), "primary")));
+      show(
+        body,
+        diff(found.diff),
+        !isCurrent &&
+          h(
+            "div.actions",
+            button(label, () => change("restore", { path, commit }, "Restored."), "primary"),
+          ),
+      );
     } catch (error) {
       toast(error.message, "bad");
     }
@@ -136,7 +171,13 @@ function revisionRow(path, { commit, time, author, message, files }, isCurrent) 
   return h(
     "details.revision",
     { ontoggle },
-    h("summary", badge(files[0].op), h("span.clip", message.split("\n")[0]), isCurrent && badge("current"), h("span.muted.when", `${author}, `, ago(time))),
+    h(
+      "summary",
+      badge(files[0].op),
+      h("span.clip", message.split("\n")[0]),
+      isCurrent && badge("current"),
+      h("span.muted.when", `${author}, `, ago(time)),
+    ),
     body,
   );
 }

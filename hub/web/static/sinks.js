@@ -5,7 +5,10 @@ import { h } from "./dom.js";
 import { ask, button, empty } from "./ui.js";
 
 export const noSinks = () =>
-  empty("No sinks yet", "A sink sends your memory on to Notion, Google Docs, Slack, S3 or a webhook. Add one with `memstream sink add`.");
+  empty(
+    "No sinks yet",
+    "A sink sends your memory on to Notion, Google Docs, Slack, S3 or a webhook. Add one with `memstream sink add`.",
+  );
 
 export function sinkActions(sink) {
   const { name, state } = sink;

@@ -13,7 +13,11 @@ export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function duration(seconds) {
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.round(seconds / size)} ${unit}`;
 }
 
@@ -47,7 +51,10 @@ export const heading = (title, text, ...actions) =>
   h("div.heading", h("div", h("h1", title), text && h("p.muted", text)), h("div.actions", actions));
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 export const select = (label, options, chosen, choose) =>
   h(
@@ -94,7 +101,13 @@ export const button = (label, action, kind = "") =>
 export function ask(title, body, verb, kind = "primary") {
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const choices = h("div.actions", cancel, h(`button.${kind}`, { value: "yes" }, verb));
-  const form = h("form.stack", { method: "dialog" }, h("h2", title), typeof body === "string" ? h("p", body) : body, choices);
+  const form = h(
+    "form.stack",
+    { method: "dialog" },
+    h("h2", title),
+    typeof body === "string" ? h("p", body) : body,
+    choices,
+  );
   const dialog = h("dialog.card", { "aria-label": title }, form);
   document.body.append(dialog);
   dialog.showModal();
