@@ -6,6 +6,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
 
 from hub.delivery.attempts import Attempts
 from hub.delivery.check import check
@@ -179,6 +180,8 @@ class _Tenure:
                 f"The sink {name} has no setting for --to.", "Set `target_setting` in its class."
             )
         sink = remake(self._sink, {**job.settings, setting: job.to})
+        if isinstance(place := getattr(sink, setting), Path) and not place.is_absolute():
+            raise InvalidInput("The sink does not run in this folder.", "Give --to a full path.")
         # The same page in another mode is another target by name, but the live runner writes there.
         if job.settings and not job.dry_run and is_same_place(self._sink, sink):
             raise InvalidInput(f"That is the configured target of {name}.", "Leave out --to and --set.")

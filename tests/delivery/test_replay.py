@@ -44,7 +44,7 @@ def test_a_replay_killed_at_random_points_ends_with_one_page_per_file(user, noti
     chance, fresh, injected = random.Random(4), notion.add_page("Fresh workspace"), Counter()
     write_notes(user, 40)
     user.write("hidden.md", PRIVATE + "confidential")
-    user.configure(sinks={"phone": notion.table(mode="multi", include=["*.md"])})
+    user.configure(sinks={"phone": notion.table(mode="multi")})
     hub = user.up()
     user.sync()
     configured = {page.id: page.text for page in notion.under()}
@@ -84,6 +84,11 @@ def test_a_replay_killed_at_random_points_ends_with_one_page_per_file(user, noti
     assert user.json("verify", "phone", "--to", fresh.url)[0]["result"] == "clean"
     assert {page.id: page.text for page in notion.under()} == configured
     assert "confidential" not in notion.all_text()
+
+    before = len(notion.requests)
+    user.configure(sinks={"phone": notion.table(mode="multi", page=fresh.url)})
+    user.sync()
+    assert not [request for request in notion.requests[before:] if request.method != "GET"]
 
 
 def test_notion_is_migrated_verified_repaired_rebuilt_and_moved(user, notion):

@@ -109,6 +109,7 @@ def test_the_tutorials_sinks_run_on_a_machine_with_only_the_brokers_address(nats
         ("log_sink", "long.md")
     ]
     assert "update a.md" in (tmp_path / "log").read_text()
+    assert "full path" in user.run("replay", "folder_sink", "--to", "then", status=1).stderr
     user.run("replay", "folder_sink", "--to", tmp_path / "then", "--at", first)
     assert files(tmp_path / "then") == {"a.md": "one"}
     assert [sink["type"] for sink in elsewhere.json("sink", "list")] == ["Folder", "Log"]
