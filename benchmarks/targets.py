@@ -131,22 +131,27 @@ def _one_hanging(scratch: Path) -> None:
         hook.answer, notion.fault = watch("webhook", 200), watch("notion")
         s3.before, google.before, slack.before = watch("s3"), watch("google-docs"), watch("slack")
 
-        def medians(word: str) -> dict[str, float]:
-            rounds = []
-            for number in range(ROUNDS):
-                time.sleep(0.2)
-                arrived.clear()
-                began = time.perf_counter()
-                user.write(note_path(number), note_text(number) + word)
-                eventually(lambda: len(arrived) == len(fakes))
-                rounds.append({name: (at - began) * 1000 for name, at in arrived.items()})
-            return {name: statistics.median(delays[name] for delays in rounds) for name in fakes}
+        def delays(word: str) -> dict[str, float]:
+            time.sleep(0.2)
+            arrived.clear()
+            began = time.perf_counter()
+            user.write(note_path(0), note_text(0) + word)
+            eventually(lambda: len(arrived) == len(fakes))
+            return {name: (at - began) * 1000 for name, at in arrived.items()}
 
-        usual = medians("usual")
-        other.awake.clear()
-        hanging = medians("hanging")
-        assert "hanging" not in other.all_text()
-        other.awake.set()
+        pairs = []
+        for number in range(ROUNDS):  # In turns, so that a change in the machine's load touches both alike.
+            before = delays(f"usual{number}")
+            other.awake.clear()
+            delays(f"stuck{number}")
+            pairs.append((before, delays(f"hanging{number}")))
+            assert f"stuck{number}" not in other.all_text() and f"hanging{number}" not in other.all_text()
+            other.awake.set()
+            user.sync()
+    usual, hanging = (
+        {name: statistics.median(found[name] for found in side) for name in fakes}
+        for side in zip(*pairs, strict=True)
+    )
     for name in fakes:
         show(
             f"write to {name}, median of {ROUNDS}",
