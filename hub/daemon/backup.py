@@ -94,7 +94,7 @@ class Backup:
         js, name = self._stream.js, self._stream.layout.bucket
         try:
             bucket = await js.key_value(name)
-            await replicate(js, f"KV_{name}", replicas)
+            await replicate(js, self._stream.layout.bucket_stream, replicas)
         except NotFoundError:
             bucket = await js.create_key_value(
                 bucket=name, replicas=replicas or default_replicas(self._stream.client)

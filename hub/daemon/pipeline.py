@@ -17,7 +17,6 @@ from hub.store.address import store_id
 from hub.store.repository import Store
 from hub.stream.broker import Broker
 from hub.stream.embedded import EmbeddedServer
-from hub.stream.layout import Layout
 from hub.stream.reader import Stream
 from hub.stream.relay import Relay
 
@@ -65,7 +64,7 @@ class Pipeline:
         while True:
             try:
                 async with self._broker() as broker, broker.connect() as client:
-                    await self._serve(broker, Stream(client, Layout(store_id(self._store))))
+                    await self._serve(broker, await Stream.find(client, store_id(self._store)))
             except Exception as error:
                 while isinstance(error, ExceptionGroup):
                     error = error.exceptions[0]

@@ -1,6 +1,7 @@
 """Finding and connecting to NATS."""
 
 import asyncio
+import logging
 import os
 import re
 import ssl
@@ -16,6 +17,9 @@ from nats.aio.client import Client, RawCredentials
 from hub.config import read_text, variables
 from hub.errors import BrokerError, ConfigError, describe
 from hub.home import Home
+
+# nats-py starts TLS behind its stream's back, so asyncio warns, harmlessly, whenever such a connection ends.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
 
 _PREFIX = "MEMSTREAM_NATS_"
 _FILES = ("creds", "ca", "cert", "key")
@@ -177,15 +181,20 @@ class Broker:
                     yield client
                 finally:
                     inside = False
-        except (TimeoutError, nats.errors.Error) as error:
+        except (TimeoutError, nats.errors.Error, ExceptionGroup) as raised:
+            cause: Exception = raised
+            while isinstance(cause, ExceptionGroup):
+                cause = cause.exceptions[0]
+            if not isinstance(cause, TimeoutError | nats.errors.Error):
+                raise
             reason = (
                 "the connection was lost"
                 if client.is_closed
-                else describe(last_error[0] if last_error else error)
+                else describe(last_error[0] if last_error else cause)
             )
             raise BrokerError(
                 f"NATS at {self} failed: {reason}.", _fix(reason, "Check that it runs, with JetStream on.")
-            ) from error
+            ) from cause
         finally:
             with suppress(Exception):
                 await asyncio.wait_for(client.close(), 2)

@@ -28,6 +28,10 @@ class Layout:
         return f"memstream_{self.store}"
 
     @property
+    def bucket_stream(self) -> str:
+        return f"KV_{self.bucket}"
+
+    @property
     def everything(self) -> str:
         return f"memstream.{self.store}.>"
 

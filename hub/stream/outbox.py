@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from pygit2 import Oid
@@ -18,6 +18,7 @@ from hub.stream.event import AnyMessage, Checkpoint, Event, Order, make_id
 
 MAX_MESSAGE = 2000
 MAX_ORDER = 1000
+MAX_COMPARISONS = 100_000
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Step:
     """Changed paths whose new version must not be published, because it is private now or later."""
     withdrawn: set[str]
     """Paths whose published versions must go."""
+    private: set[str]
+    """Changed paths that are private now. A deleted note may have left versions under one of them."""
 
 
 class Outbox:
@@ -70,28 +73,40 @@ class Outbox:
         withdrawn = {path for path, was, _ in changes if path in ending and self._public(path, was)}
         hidden = {change.path for change in changes if change.path in private_later} | ending
         private_later |= ending
-        return Step(old, new, is_jump, changes, renames, hidden, withdrawn)
+        return Step(old, new, is_jump, changes, renames, hidden, withdrawn, private)
 
     def _renames(self, changes: list[Change]) -> dict[str, str]:
-        """A note that appears with the text of one that disappears in the same commit was renamed."""
+        """A note that appears with the text of one that disappears in the same commit was renamed.
+
+        As in git, half of the lines are enough.
+        """
         removed = [note for path, old, new in changes if not new and (note := self._store.note(path, old))]
         if not removed:
             return {}
-        by_text = {note.body.strip() or note.sha: note.path for note in removed}
-        added = (note for path, old, new in changes if not old and (note := self._store.note(path, new)))
-        return {note.path: was for note in added if (was := by_text.pop(note.body.strip() or note.sha, None))}
+        by_text = {note.body.strip() or note.sha: note for note in removed}
+        renames, added = {}, []
+        for path, old, new in changes:
+            if not old and (note := self._store.note(path, new)):
+                if was := by_text.pop(note.body.strip() or note.sha, None):
+                    renames[path] = was.path
+                elif by_text and len(added) * len(by_text) <= MAX_COMPARISONS:
+                    added.append(note)
+        return renames | _similar(added, list(by_text.values()))
 
     def _public(self, path: str, entry: Entry | None) -> Note | None:
         note = self._store.note(path, entry)
         return note if note and not note.private else None
 
     def messages(self, step: Step, *, head: bool) -> Iterator[AnyMessage]:
-        """A step's events, creates before deletes, and then its checkpoint."""
+        """A step's events, creates before deletes, and then its checkpoint.
+
+        A withdrawal that is not in `step.withdrawn` is to be sent only if the stream knows its path.
+        """
         olds = {change.path: change.old for change in step.changes}
         message, guarded = self._message(step)
         renamed_to = {was: now for now, was in step.renames.items()}
         for path, old, new in sorted(step.changes, key=lambda change: change.new is None):
-            if path in step.withdrawn:
+            if path in step.withdrawn or path in step.private:
                 yield self.withdrawal(step, path)
             elif path not in step.hidden:
                 before, after = self._public(path, old), self._public(path, new)
@@ -192,3 +207,22 @@ class Outbox:
     def _chosen_order(self, commit: Oid) -> list[str]:
         order = index_file.chosen_order(self._store.index_text(commit))[:MAX_ORDER]
         return [path for path in order if self._public(path, self._entry(commit, path))]
+
+
+def _similar(added: list[Note], removed: list[Note]) -> dict[str, str]:
+    """The old path of each new one, best matches first."""
+    new, old = (
+        {note.path: set(filter(None, map(str.strip, note.body.splitlines()))) for note in notes}
+        for notes in (added, removed)
+    )
+    scores = [
+        (-share, now, was)
+        for now, was in product(new, old)
+        if (share := len(new[now] & old[was]) / max(len(new[now]), len(old[was]), 1)) >= 0.5
+    ]
+    renames = {}
+    for _, now, was in sorted(scores):
+        if now in new and was in old:
+            renames[now] = was
+            del new[now], old[was]
+    return renames

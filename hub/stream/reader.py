@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from base64 import b64decode
 from collections.abc import AsyncIterator
@@ -16,10 +17,11 @@ from nats.js.errors import NotFoundError
 from hub.errors import BrokerError
 from hub.stream.event import AnyMessage, Checkpoint, Event, decode
 from hub.stream.layout import STREAM_PREFIX, Layout
+from hub.stream.replicas import is_clustered, wait_for_leaders
 
 _BATCH = 512
 _BATCH_BYTES = 8_000_000
-_PULL_SECONDS = 10
+_PULL_SECONDS = 5
 
 
 class Stored(NamedTuple):
@@ -30,13 +32,16 @@ class Stored(NamedTuple):
 class Stream:
     def __init__(self, client: Client, layout: Layout) -> None:
         self.client = client
-        self.js = client.jetstream()
+        # A cluster drops requests while it elects a leader, and waiting on would only prolong the pause.
+        self.timeout = 3 if is_clustered(client) else 10
+        self.js = client.jetstream(timeout=self.timeout)
         self.layout = layout
 
     @classmethod
     async def find(cls, client: Client, store: str | None) -> "Stream":
         """The named store's stream or, with no name, the only one on the broker."""
         if not store:
+            await wait_for_leaders(client)
             reply = await client.request("$JS.API.STREAM.NAMES", b"{}", timeout=5)
             names = json.loads(reply.data).get("streams") or []
             stores = [name.removeprefix(STREAM_PREFIX) for name in names if name.startswith(STREAM_PREFIX)]
@@ -46,7 +51,9 @@ class Stream:
                     "Start the hub, and set MEMSTREAM_STORE to the id that `memstream status` shows there.",
                 )
             store = stores[0]
-        return cls(client, Layout(store))
+        layout = Layout(store)
+        await wait_for_leaders(client, layout.stream, layout.bucket_stream)
+        return cls(client, layout)
 
     async def last_sequence(self) -> int:
         return (await self.js.stream_info(self.layout.stream)).state.last_seq
@@ -66,7 +73,9 @@ class Stream:
 
     async def _get(self, **request: int | str) -> Stored | None:
         subject = f"$JS.API.STREAM.MSG.GET.{self.layout.stream}"
-        reply = json.loads((await self.client.request(subject, json.dumps(request).encode(), timeout=5)).data)
+        reply = json.loads(
+            (await self.client.request(subject, json.dumps(request).encode(), self.timeout)).data
+        )
         if error := reply.get("error"):
             if error.get("err_code") == 10037:  # No such message, as opposed to no such stream.
                 return None
@@ -174,12 +183,12 @@ class Reader:
         """Make a waiting `next` return."""
         self._signal.set()
 
-    async def next(self, timeout: float = _PULL_SECONDS) -> list[Stored]:
+    async def next(self, timeout: float = math.inf) -> list[Stored]:
         """The next messages. Empty after a time-out or an `interrupt`."""
         if not self._arrived:
             await self._pull()
             with suppress(TimeoutError):
-                async with asyncio.timeout(timeout):
+                async with asyncio.timeout(min(timeout, self._pull_ends - time.monotonic())):
                     await self._signal.wait()
         self._signal.clear()
         arrived, self._arrived, self.received_at = self._arrived, [], self._first_arrival

@@ -118,11 +118,16 @@ class Relay:
             if isinstance(message, Event) and message.withdrawn:
                 await self._send(waiting)
                 waiting = []
-                await self._withdraw(outbox, step, message, set())
+                if message.path in step.withdrawn or await self._has_versions(message.path):
+                    await self._withdraw(outbox, step, message, set())
             elif not isinstance(message, Order) or message.paths != self._order:
                 waiting.append(message)
                 self._order = message.paths if isinstance(message, Order) else self._order
         await self._send(waiting)
+
+    async def _has_versions(self, path: str) -> bool:
+        last = await self._stream.last(self._stream.layout.file(path))
+        return bool(last and isinstance(last.message, Event) and not last.message.withdrawn)
 
     async def _withdraw(self, outbox: Outbox, step: Step, withdrawal: Event, done: set[str]) -> None:
         """Erase a note's versions, first under the names that it had before, and say so to the sinks."""
@@ -134,6 +139,9 @@ class Relay:
                 await self._withdraw(outbox, step, outbox.withdrawal(step, was), done)
                 if successor := outbox.restatement(step, was):
                     await self._send([successor])
+        if withdrawal.path in step.private - step.withdrawn:
+            # Its last event is a delete, with no text. After a crash here, that is what brings the relay back.
+            sequences = sequences[:-1]
         for sequence in sequences:  # A rollup alone would leave the text in the server's files.
             await self._stream.js.delete_msg(self._stream.layout.stream, sequence)
         if withdrawal.id not in self._published:
@@ -150,9 +158,12 @@ class Relay:
                 headers[api.Header.ROLLUP.value] = "sub"
             subject = self._stream.layout.subject_of(message)
             acknowledgements.append(await self._stream.js.publish_async(subject, payload, headers=headers))
-        async with asyncio.timeout(10):
-            results = await asyncio.gather(*acknowledgements, return_exceptions=True)
-        for result in results:
+        outcome = asyncio.gather(*acknowledgements, return_exceptions=True)
+        for acknowledgement in acknowledgements:  # The time limit is for each, so a slow link still gets on.
+            if not acknowledgement.done():
+                async with asyncio.timeout(self._stream.timeout):
+                    await asyncio.wait([acknowledgement])
+        for result in await outcome:
             if isinstance(result, BaseException):
                 raise _Overtaken if getattr(result, "err_code", None) in (10071, 10164) else result
             if result.duplicate:

@@ -198,3 +198,22 @@ def test_tail_shows_recent_events_and_follows(user):
     user.write("old/4.md", "an update")
     user.write("new.md", "live")
     assert json.loads(tail.stdout.readline())["content"] == "live"
+
+
+def test_turning_private_withdraws_a_deleted_namesake_and_an_edited_rename(user):
+    user.write("again.md", "deleted secret")
+    user.write("old.md", "renamed secret\nsecond line\n")
+    user.sync()
+    user.memory.delete("again.md", author=AGENT)
+    (user.home.clone / "old.md").unlink()
+    (user.home.clone / "new.md").write_text("renamed secret\nsecond line\nthird line\n")
+    user.sync()
+    assert [event.previous_path for event in user.events() if event.path == "new.md"] == ["old.md"]
+    for path in ("again.md", "new.md", "never-public.md", "again.md"):
+        user.write(path, PRIVATE + f"text {len(user.events())}")
+        user.sync()
+    assert [(event.path, event.withdrawn) for event in user.events()] == [
+        (path, True) for path in ("again.md", "old.md", "new.md")
+    ]
+    assert "secret" not in everything(user)
+    assert "never-public" not in everything(user)
