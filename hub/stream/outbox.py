@@ -84,7 +84,8 @@ class Outbox:
         if not removed:
             return {}
         by_text = {note.body.strip() or note.sha: note for note in removed}
-        renames, added = {}, []
+        renames: dict[str, str] = {}
+        added: list[Note] = []
         for path, old, new in changes:
             if not old and (note := self._store.note(path, new)):
                 if was := by_text.pop(note.body.strip() or note.sha, None):
