@@ -44,13 +44,16 @@ def test_a_hanging_sink_holds_up_no_other_and_a_private_note_leaves_them_all(ser
     user.write("draft.md", "confidential 1")
     user.memory.write(lambda transaction: transaction.move("draft.md", "plan.md"), "Tidy", AGENT)
     user.write("plan.md", "confidential 2")
+    user.write("again.md", "confidential 3")
+    user.memory.delete("again.md", author=AGENT)
     before = user.write("other.md", "harmless").commit
     eventually(lambda: holding("confidential 2") == holding("harmless") == stores.keys())
     eventually(lambda: "harmless" in receiver.contents())
-    assert {letter["path"] for letter in user.json("dlq", "list")} == {"draft.md", "plan.md"}
+    assert {letter["path"] for letter in user.json("dlq", "list")} == {"draft.md", "plan.md", "again.md"}
 
     multi.awake.clear()
     user.write("plan.md", PRIVATE + "confidential 2")
+    user.write("again.md", PRIVATE + "confidential 3")
     user.write("news.md", "meanwhile")
     eventually(lambda: holding("meanwhile") == stores.keys() - {"multi"})
     eventually(lambda: "meanwhile" in receiver.contents() and "news.md" in str(slack.shown()))
