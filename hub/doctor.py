@@ -114,8 +114,8 @@ def _remote(memory: Memory) -> str | Finding:
         fix = "Add one with `memstream init --remote URL`."
         return Finding("remote", "note", "none, so the memory is on this machine only", fix)
     remote = Remote(memory.store, url, variables(memory.home))
-    remote.default_branch()
-    return f"{url}: it answers, and takes the credentials"
+    remote.check_push()
+    return f"{url}: the credentials may write"
 
 
 def _model(memory: Memory) -> str | Finding:

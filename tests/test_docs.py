@@ -49,8 +49,8 @@ def test_commands_and_their_options_exist(page):
     scripts = "\n".join(blocks(page, "sh")).replace("\\\n", " ")
     lines = re.findall(r"(?:^|[ /])memstream ([^|&>;)\n]*)", scripts, re.MULTILINE)
     for line in lines + re.findall(r"`memstream ([^`|]*)`", page.read_text()):
-        if line.startswith("sink run"):
-            continue  # What follows depends on the user's own sinks.
+        if line.startswith(("sink run", "sink add folder")):
+            continue  # What follows depends on the reader's own sinks.
         words, context = shlex.split(line, comments=True), click.Context(cli)
         while isinstance(group := context.command, click.Group) and words and words[0][0].islower():
             command = group.get_command(context, words.pop(0))

@@ -1,6 +1,7 @@
 """Putting git objects on disk, durably."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pygit2
@@ -13,6 +14,7 @@ from hub.store.worktree import flush
 
 BULK = 100
 """From this many files on, a commit waits for the disk once for all of them, not once for each."""
+_SWEEPS = 8
 
 
 def configure_library() -> None:
@@ -25,11 +27,11 @@ def configure_library() -> None:
 
 
 def stored(write: Callable[[], Oid]) -> Oid:
-    """Packing removes each folder of objects that it empties, which may be just when one is written there."""
-    try:
-        return write()
-    except (OSError, KeyError, pygit2.GitError):
-        return write()
+    """Packing sweeps away empty folders of objects, several times, and may take one that was just made."""
+    for _ in range(_SWEEPS):
+        with suppress(OSError, KeyError, pygit2.GitError):
+            return write()
+    return write()
 
 
 def blob(repo: pygit2.Repository, data: bytes) -> Entry:

@@ -174,6 +174,10 @@ class Remote:
         self.swap(f"refs/heads/{branch}", commit, expected)
         self._store.set_ref(f"refs/remotes/origin/{branch}", commit)
 
+    def check_push(self) -> None:
+        """Raises unless these credentials may write. Nothing is sent."""
+        self._git("push", "--dry-run", "--no-verify", self.url, f"{self._store.head()}:refs/memstream/check")
+
     def swap(self, ref: str, commit: Oid, expected: Oid | None) -> None:
         """Set a ref on the remote if it is still at `expected`; otherwise raise RemoteMoved."""
         lease = f"--force-with-lease={ref}:{expected or ''}"
