@@ -89,3 +89,16 @@ def test_a_large_import_that_is_killed_resumes_and_ends_sound_and_searchable(use
     user.git("fsck", "--strict")
     assert user.memory.index.catch_up() == count
     assert f"zq{count - 1}x é" in user.memory.search(f"zq{count - 1}x").hits[0].snippet
+
+
+def test_the_example_source_works_once_it_is_installed(user, tmp_path):
+    (package := tmp_path / "todos-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Metadata-Version: 2.1\nName: todos\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[memstream.sources]\ntodos = todo_source:Todos\n")
+    user.extra_environment = {"PYTHONPATH": f"{tmp_path}:{Path(__file__).parents[2] / 'docs/examples'}"}
+    (tmp_path / "todo.txt").write_text("Renew the domain\nx Pay the invoice\n")
+    user.configure(sources={"mine": {"type": "todos", "path": str(tmp_path / "todo.txt")}})
+    assert user.json("import", "source", "mine")["left_out"] == 1
+    assert [(note.topic, note.field("type")) for note in user.memory.notes()] == [
+        ("Renew the domain", "todo")
+    ]

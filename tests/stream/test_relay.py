@@ -192,7 +192,7 @@ def test_tail_shows_recent_events_and_follows(user):
         user.write(f"old/{number}.md", "text")
     user.sync()
     shown = user.run("tail", "--no-follow", "-n", 2).stdout.splitlines()
-    assert [line.split()[3] for line in shown] == ["old/3.md", "old/4.md"]
+    assert [line.split()[4] for line in shown] == ["old/3.md", "old/4.md"]
     tail = user.start("tail", "--json", "-n", 1, "--op", "create")
     assert json.loads(tail.stdout.readline())["path"] == "old/4.md"
     user.write("old/4.md", "an update")

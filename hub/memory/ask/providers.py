@@ -29,7 +29,7 @@ Command = Annotated[
 
 
 class Provider(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
 
     timeout: float = Field(50, gt=0, le=3600)
     """Seconds. Some clients give up on a tool after 60."""
@@ -51,6 +51,7 @@ class LocalCommand(Provider):
     """Reads the prompt on standard input and prints the answer."""
 
     command: Command
+    """The program and its arguments, as a list or one line. No shell is involved."""
 
     def arguments(self) -> list[str]:
         return self.command
@@ -100,8 +101,12 @@ class LocalCommand(Provider):
 
 
 class Codex(LocalCommand):
+    """The Codex CLI, with its own login and without its tools."""
+
     command: Command = ["codex"]
+    """The Codex program."""
     model: str | None = None
+    """By default, Codex's own choice."""
 
     def arguments(self) -> list[str]:
         """Codex is an agent. With the user's MCP servers or a shell it could fetch private notes itself."""
@@ -124,9 +129,14 @@ class Codex(LocalCommand):
 
 
 class OpenAI(Provider):
+    """Any endpoint that speaks OpenAI's chat completions."""
+
     base_url: HttpUrl
+    """The address before `/chat/completions`, such as http://127.0.0.1:11434/v1."""
     model: str
+    """The model's name there."""
     api_key: SecretStr | None = None
+    """Sent as a bearer token."""
 
     def reply(self, prompt: str) -> str:
         try:
