@@ -62,6 +62,16 @@ class Stream:
         """The message with this number, unless it has been withdrawn."""
         return await self._get(seq=sequence)
 
+    async def still_holds(self, sequence: int) -> bool:
+        """For a message that has been read: False if it has been withdrawn since."""
+        if await self.at(sequence):
+            return True
+        # A cluster's leader may not yet have stored what another node has already handed out.
+        async with asyncio.timeout(self.timeout):
+            while await self.last_sequence() < sequence:
+                await asyncio.sleep(0.05)
+        return await self.at(sequence) is not None
+
     async def last(self, subject: str) -> Stored | None:
         return await self._get(last_by_subj=subject)
 

@@ -83,7 +83,7 @@ def fail_over(folder, *, writes, pause):
         ids = {}
         for payload in receiver.accepted:
             assert ids.setdefault(int(payload["content"]), payload["id"]) == payload["id"]
-        assert list(ids) == written  # First arrivals: all of them, in order.
+        assert list(ids) == written, f"Of {len(written)} writes, these arrived first: {list(ids)}"
         assert {payload["path"]: payload["content"] for payload in receiver.accepted} == user.synced()
         assert [int(event.content) for event in user.events()] == written
         return len(written), len(receiver.accepted) - len(written), seconds
