@@ -14,6 +14,7 @@ from hub.delivery.contract import State
 from hub.errors import BrokerError, InvalidInput
 from hub.stream.layout import digest
 from hub.stream.reader import Stream
+from hub.stream.replicas import on_a_live_node
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -93,7 +94,7 @@ async def open_bucket(stream: Stream) -> KeyValue:
 
 
 async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
-    watcher: Any = await bucket.watch(pattern, inactive_threshold=10)
+    watcher: Any = await on_a_live_node(bucket._js._nc, lambda: bucket.watch(pattern, inactive_threshold=10))
     subscription, found = watcher._sub, {}
     try:
         entry = await watcher.updates(timeout=30)

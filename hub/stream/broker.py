@@ -170,10 +170,13 @@ class Broker:
             )
         except (OSError, ValueError, nats.errors.Error) as error:
             reason = describe(last_error[0] if last_error else error)
+            # A server that wants a client certificate may just hang up.
+            over_tls = f", and {_PREFIX}CERT if it verifies clients" if self.ca or "tls:" in self.url else ""
             raise BrokerError(
                 f"Cannot connect to NATS at {self} ({reason}).",
-                _fix(reason, "Check that it runs, and check MEMSTREAM_NATS_URL."),
+                _fix(reason, f"Check that it runs, and check {_PREFIX}URL{over_tls}."),
             ) from None
+        last_error.clear()  # A server that was passed over is not the cause of what fails later.
         try:
             async with lost:
                 inside = True

@@ -17,7 +17,7 @@ from nats.js.errors import NotFoundError
 from hub.errors import BrokerError
 from hub.stream.event import AnyMessage, Checkpoint, Event, decode
 from hub.stream.layout import STREAM_PREFIX, Layout
-from hub.stream.replicas import is_clustered, wait_for_leaders
+from hub.stream.replicas import is_clustered, on_a_live_node, wait_for_leaders
 
 _BATCH = 512
 _BATCH_BYTES = 8_000_000
@@ -128,9 +128,6 @@ class Stream:
 
         A durable consumer is made anew: one that was left holding messages would hand out newer ones first.
         """
-        if durable:
-            with suppress(NotFoundError):
-                await self.js.delete_consumer(self.layout.stream, durable)
         config = api.ConsumerConfig(
             durable_name=durable,
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE
@@ -143,7 +140,14 @@ class Stream:
             max_ack_pending=-1,
             inactive_threshold=None if durable else 600,
         )
-        info = await self.js.add_consumer(self.layout.stream, config)
+
+        async def make() -> api.ConsumerInfo:
+            if durable:
+                with suppress(NotFoundError):
+                    await self.js.delete_consumer(self.layout.stream, durable)
+            return await self.js.add_consumer(self.layout.stream, config)
+
+        info = await on_a_live_node(self.client, make)
         reader = Reader(self, info.name, info.num_pending or 0)
         subscription = await self.client.subscribe(reader.inbox, cb=reader.receive)
         try:

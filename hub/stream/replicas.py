@@ -3,6 +3,9 @@
 import asyncio
 import json
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
 
 from nats.aio.client import Client
 from nats.errors import NoRespondersError
@@ -10,7 +13,10 @@ from nats.js import JetStreamContext
 
 from hub.errors import BrokerError
 
+T = TypeVar("T")
+
 _ELECTION_SECONDS = 15
+_PLACING_SECONDS = (0.3, 0.3, 0.3, 0.3, 0.5, 0.5, 1, 1)
 _UNAVAILABLE = 10008
 
 
@@ -41,6 +47,15 @@ async def _answers(client: Client, subject: str) -> bool:
         return False
     is_leaderless = "cluster" in reply and not reply["cluster"].get("leader")
     return not is_leaderless and reply.get("error", {}).get("err_code") != _UNAVAILABLE
+
+
+async def on_a_live_node(client: Client, make_consumer: Callable[[], Awaitable[T]]) -> T:
+    """For minutes after a node dies, a cluster still gives it new consumers, and then nobody answers."""
+    for seconds in _PLACING_SECONDS if is_clustered(client) else ():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await make_consumer()
+    return await make_consumer()
 
 
 async def replicate(js: JetStreamContext, stream: str, replicas: int) -> None:

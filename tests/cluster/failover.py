@@ -64,7 +64,9 @@ def fail_over(folder, *, writes, pause):
         def kill(process):
             process.kill()
             process.wait()
-            killed_at, later = time.perf_counter(), len(written) + 1
+            killed_at = time.perf_counter()
+            time.sleep(0.3)  # What was under way may still arrive, and says nothing of a recovery.
+            later = len(written) + 1
             eventually(lambda: arrival(later), timeout=90)
             return min(r.at for r in list(receiver.requests) if int(r.json["content"]) >= later) - killed_at
 
@@ -77,7 +79,7 @@ def fail_over(folder, *, writes, pause):
         finally:
             may_stop.set()
         writer.result()
-        user.sync()
+        eventually(lambda: arrival(written[-1]), timeout=90)
 
         assert receiver.requests[-1].headers["replica"] != active
         ids = {}

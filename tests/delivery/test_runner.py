@@ -117,13 +117,15 @@ def test_a_paused_sink_waits(hooked, receiver):
 
 
 def test_text_that_turns_private_while_waiting_or_parked_is_never_sent(hooked, receiver):
-    receiver.answer = lambda request: 400 if request.json["path"] == "parked.md" else 503
+    receiver.answer = lambda request: (
+        400 if request.json["path"] == "parked.md" and request.json["content"] else 503
+    )
     for path in ("parked.md", "held.md", "queued.md"):
         hooked.write(path, "secret")
     eventually(lambda: hooked.sink("hook").state == "retrying")
     for path in ("parked.md", "held.md", "queued.md"):
         hooked.write(path, PRIVATE + "secret")
-    eventually(lambda: not hooked.folded())
+    eventually(lambda: receiver.requests[-1].json["event"] == "memory_delete")
     receiver.answer = refuse()
     assert hooked.sync().sinks[0].dead_letters == 0
     assert [(payload["event"], payload["content"]) for payload in receiver.accepted] == [
