@@ -170,7 +170,7 @@ def _measure(scratch, shape):
     for feature, action in _commands(user, shape, fresh).items():
         yield f"CLI: {feature}", median_ms(action, old[:COMMANDS])
     began = time.perf_counter()
-    hub = user.start("up", "--port", 0)
+    hub = user.start("up", "--port", 0, output=subprocess.DEVNULL)
     eventually(lambda: user.home.load("hub").get("connected") or hub.poll(), 900)
     yield "building the stream, s", time.perf_counter() - began
     with HttpClient(user.home.load("hub")["url"], access_token(user.home)) as client:

@@ -136,6 +136,7 @@ class Hub:
             "automatic": self.automatic,
             "connected": self.pipeline.settings_version is not None,
             "settings": self.pipeline.settings_version,
+            "hurried_at": self.remote.hurried_at,
             "problems": self.pipeline.problems,
         }
         if state != self._announced:

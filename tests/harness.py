@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -130,12 +131,13 @@ class User:
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(asyncio.run, job).result()
 
-    def start(self, *arguments):
+    def start(self, *arguments, output=subprocess.PIPE):
+        """A process that logs much must not get a pipe that nobody reads: it would stop when that fills."""
         process = subprocess.Popen(
             [MEMSTREAM, *map(str, arguments)],
             env=self.environment,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
         )
@@ -143,12 +145,14 @@ class User:
         return process
 
     def up(self, *arguments):
-        process = self.start("up", "--port", 0, *arguments)
-        eventually(lambda: process.poll() is not None or self._is_connected(process.pid))
-        assert process.poll() is None, process.stdout.read()
+        with tempfile.TemporaryFile("a+") as output:
+            process = self.start("up", "--port", 0, *arguments, output=output)
+            eventually(lambda: process.poll() is not None or self.is_connected(process.pid))
+            output.seek(0)
+            assert process.poll() is None, output.read()
         return process
 
-    def _is_connected(self, pid):
+    def is_connected(self, pid):
         hub = self.home.load("hub")
         return hub.get("pid") == pid and hub["connected"]
 

@@ -158,7 +158,8 @@ def test_no_process_outlives_the_hub(user):
     assert any("nats-server" in child.name() for child in children)
     hub.kill()
     eventually(lambda: all(map(is_gone, children)))
-    hub = user.up()
+    hub = user.start("up", "--port", 0)
+    eventually(lambda: user.is_connected(hub.pid))
     children = psutil.Process(hub.pid).children(recursive=True)
     assert user.json("down") == {"stopped": True}
     assert hub.wait(10) == 0

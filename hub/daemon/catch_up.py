@@ -28,7 +28,8 @@ async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None)
                 await records.ask_runner(WAKE)
     pause, rung_at = 0.02, float("-inf")
     while True:
-        remote = home.load("remote")  # Before the report, which must then reflect that round.
+        # Before the report, which must then reflect that round.
+        remote, is_round_over = home.load("remote"), home.load("hub").get("hurried_at", 0) >= began
         status = await report(memory)
         if only is not None:
             others = {f"sink {sink.name}" for sink in status.sinks if sink.name not in only}
@@ -48,6 +49,7 @@ async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None)
             if has_tried and remote.get("problem"):
                 hopeless.add("remote")
         is_done = hopeless.issuperset(status.behind)
+        is_done &= is_round_over or not any(problem["where"] == "claims" for problem in status.problems)
         if (is_done and not _has_unrecorded_places(memory, status)) or time.monotonic() > deadline:
             return status
         if is_done and time.monotonic() - rung_at > 1:

@@ -42,6 +42,8 @@ class RemoteSync:
         self._asked_at = self._pushed_at = float("-inf")
         self._pushes = deque[float](maxlen=PUSHES_A_MINUTE)
         self._last_error = ""
+        self.hurried_at = 0.0
+        """When the last finished round that `memstream sync` asked for began, on the wall clock."""
 
     @property
     def claims_problem(self) -> Problem | None:
@@ -96,6 +98,7 @@ class RemoteSync:
 
     def _round(self) -> None:
         hurry, self._hurry, began = self._hurry, False, time.monotonic()
+        asked_at = time.time()
         claim, push = (True, True) if hurry else self._turn(began)
         is_watching = self.claims.is_waiting and began - self._asked_at > WATCH_SECONDS
         fetch = hurry or is_watching or began >= self._fetch_due
@@ -118,6 +121,9 @@ class RemoteSync:
                 is_urgent = self.claims.need() is Need.URGENT
                 if self.claims.push():
                     self._spend(hurry, spaced=not is_urgent)
+            if hurry:
+                self.hurried_at = asked_at
+                self.claims.on_change()
 
     def _turn(self, now: float) -> tuple[bool, bool]:
         """Whether to push the claims, and whether the branch. They share one budget, and take turns."""

@@ -99,6 +99,7 @@ def _local_report(memory: Memory) -> Report:
         problems.append(error.problem("config"))
     running = launcher.is_running(home)
     hub = home.load("hub") if running else {}
+    hub.pop("hurried_at", None)
     problems += [problem for problem in hub.pop("problems", []) if problem not in problems]
     # Before the head is read: a source that has caught up has made its commits.
     sources = source_statuses(home, memory.committer.config.sources, hub_runs=running)

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import count
+from subprocess import DEVNULL
 from threading import Event
 
 from hub.daemon.report import open_stream
@@ -37,7 +38,14 @@ def fail_over(folder, *, writes, pause):
         user.sync()
         replicas = {
             name: home(name, "webhook").start(
-                "sink", "run", "webhook", "--url", receiver.url, "--headers", f"replica={name}"
+                "sink",
+                "run",
+                "webhook",
+                "--url",
+                receiver.url,
+                "--headers",
+                f"replica={name}",
+                output=DEVNULL,
             )
             for name in ("first", "second")
         }

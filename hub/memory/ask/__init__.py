@@ -43,7 +43,7 @@ def ask(memory: Memory, question: str, *, project: str | None = None) -> Answer:
     only = Filter(projects=projects.scope(memory, project) if project else None, private=False, expired=False)
     quoted = {
         hit.note.path: _quote(memory.text_of(hit.note), hit.snippet)
-        for hit in memory.search(question, only, limit=NOTES).hits
+        for hit in memory.search(question, only, limit=NOTES, loose=True).hits
         if not _is_private_on_disk(memory, hit.note.path)
     }
     if not quoted:
