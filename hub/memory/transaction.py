@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import pygit2
-from pygit2 import Tree
 
 from hub.errors import InvalidInput, NotFound
 from hub.memory.committer import Committer
@@ -178,9 +177,8 @@ class Transaction:
 
     def _names_in(self, folder: str) -> dict[str, str]:
         if folder not in self._names:
-            root = self._store.commit_at(self._store.head()).tree
-            tree = root if not folder else root[folder] if folder in root else None  # noqa: SIM401
-            names = trees.names(tree) if isinstance(tree, Tree) else []
+            tree = self._store.folders(self._store.head()).folder(folder)
+            names = [] if tree is None else trees.names(tree)
             # One call for all: a folder may hold many thousands.
             self._names[folder] = dict(zip(paths.fold("/".join(names)).split("/"), names, strict=False))
         return self._names[folder]

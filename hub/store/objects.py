@@ -20,6 +20,7 @@ _SWEEPS = 8
 def configure_library() -> None:
     pygit2.settings.enable_fsync_gitdir(True)
     pygit2.settings.enable_strict_hash_verification(False)  # As in git: zlib's checksum finds damage.
+    pygit2.settings.enable_strict_object_creation(False)  # Or each object is read back when a tree names it.
     pygit2.settings.mwindow_file_limit = 32  # Or packs that maintenance replaced would stay open.
     # By default a folder of over 4 KB is read and parsed again for every path that is looked up in it.
     pygit2.settings.cache_object_limit(ObjectType.TREE, 2**20)

@@ -71,6 +71,7 @@ class Store:
         objects.configure_library()
         self.work = WorkTree(home.clone, self.scratch)
         self.staging = Staging(self.repo, self.work, self.scratch)
+        self._folders: trees.Folders | None = None
         self._last_step: tuple[Oid, Oid, list[Change]] | None = None
         if not self.setting("memstream.format") or not self.scratch.is_dir():
             with self.lock():
@@ -192,7 +193,13 @@ class Store:
         return map(self.commit_at, found.stdout.split())
 
     def entry(self, commit: Oid, path: str) -> Entry | None:
-        return trees.find(self.commit_at(commit).tree, path)
+        return self.folders(commit).entry(path)
+
+    def folders(self, commit: Oid) -> trees.Folders:
+        folders = self._folders
+        if folders is None or folders.commit != commit:
+            folders = self._folders = trees.Folders(self.commit_at(commit))
+        return folders
 
     def data(self, entry: Entry) -> bytes:
         return self.repo.odb.read(entry.id)[1]
@@ -247,8 +254,8 @@ class Store:
         commit = objects.stored(
             lambda: self.repo.create_commit(None, signature, committer, message + "\n", tree, parents)
         )
-        if parent is not None and base is not None:
-            step = [Change(path, trees.find(base, path), entries[path]) for path in sorted(entries)]
+        if parent is not None:
+            step = [Change(path, self.entry(parent, path), entries[path]) for path in sorted(entries)]
             self._last_step = (parent, commit, [change for change in step if change.old != change.new])
         return commit
 

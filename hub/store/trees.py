@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import pygit2
-from pygit2 import Oid, Tree
+from pygit2 import Commit, Object, Oid, Tree
 
 FILE = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 FOLDER = 0o040000
 
+_KEPT_FOLDERS = 256
 _RECORD = re.compile(rb"[^\0]++\0.{20}", re.DOTALL)
 _NAME = re.compile(rb"\d++ ([^\0]++)\0.{20}", re.DOTALL)
 
@@ -32,12 +33,39 @@ class Change(NamedTuple):
     new: Entry | None
 
 
-def find(tree: Tree, path: str) -> Entry | None:
-    try:
-        found = tree[path]
-    except KeyError:
-        return None
-    return Entry(found.id, found.filemode)
+class Folders:
+    """Looks up paths in one commit, and keeps the folders that it has parsed.
+
+    libgit2's own cache, once it is full of earlier versions, throws out the current ones.
+    """
+
+    def __init__(self, commit: Commit) -> None:
+        self.commit = commit.id
+        self._root = commit.tree
+        self._known: dict[str, Tree | None] = {}
+
+    def folder(self, path: str) -> Tree | None:
+        if not path:
+            return self._root
+        known = self._known
+        if path not in known:
+            if len(known) > _KEPT_FOLDERS:
+                known = self._known = {}
+            found = self._child(path)
+            known[path] = found if isinstance(found, Tree) else None
+        return known[path]
+
+    def entry(self, path: str) -> Entry | None:
+        found = self._child(path)
+        return None if found is None else Entry(found.id, found.filemode)
+
+    def _child(self, path: str) -> Object | None:
+        above, _, name = path.rpartition("/")
+        folder = self.folder(above)
+        try:
+            return None if folder is None else folder[name]
+        except KeyError:
+            return None
 
 
 def _records(tree: Tree | None) -> set[bytes]:
