@@ -213,7 +213,9 @@ def run(scratch: Path) -> None:
         _compare(10_000, ours, "server-memory", _searches(client, "search_nodes", 10_000, questions), 5)
     show("the first search, which loads the model", f"{first:.0f} ms")
     show("`serve` with the model, 10,000 notes", f"{resident:.0f} MB", "250 MB", resident <= 250)
-    costs(user, 10_000, questions)
+    answered = [item["question"] for item in data["questions"] if user.memory.search(item["question"]).hits]
+    show("questions that find nothing, 10,000 notes", f"{1 - len(answered) / len(data['questions']):.1%}")
+    costs(user, 10_000, answered)
     user.close()
 
     user = embedded(scratch / "small", 1000, text)
