@@ -2,6 +2,7 @@
 
 import re
 import stat
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ FOLDER = 0o040000
 
 _KEPT_FOLDERS = 256
 _RECORD = re.compile(rb"[^\0]++\0.{20}", re.DOTALL)
+_RECORDS = re.compile(b"(?:%b)*+" % _RECORD.pattern, re.DOTALL)
 _NAME = re.compile(rb"\d++ ([^\0]++)\0.{20}", re.DOTALL)
 
 
@@ -68,9 +70,32 @@ class Folders:
             return None
 
 
-def _records(tree: Tree | None) -> set[bytes]:
-    """Each child as git stores it. Making an object of each instead takes ten times as long."""
-    return set() if tree is None else set(_RECORD.findall(tree.read_raw()))
+def _records(old: Tree | None, new: Tree | None) -> tuple[set[bytes], set[bytes]]:
+    """Children as git stores them, which is ten times as fast as making an object of each.
+
+    What both folders begin and end with is passed over, so one change in a large folder costs little.
+    """
+    was, now = (b"" if tree is None else tree.read_raw() for tree in (old, new))
+    start = _boundary(was, 0, _common_length(was, now))
+    same_end = _common_length(was[start:][::-1], now[start:][::-1])
+    tails = set()
+    for data in (was, now):
+        last_differing = _RECORD.match(data, _boundary(data, start, len(data) - same_end))
+        tails.add(len(data) - last_differing.end() if last_differing else 0)
+    tail = tails.pop() if len(tails) == 1 else 0  # Unless both are cut at the same child, neither is.
+    return set(_RECORD.findall(was, start, len(was) - tail)), set(
+        _RECORD.findall(now, start, len(now) - tail)
+    )
+
+
+def _boundary(data: bytes, start: int, limit: int) -> int:
+    """Where the last whole child before `limit` ends."""
+    found = _RECORDS.match(data, start, limit)
+    return found.end() if found else start
+
+
+def _common_length(one: bytes, other: bytes) -> int:
+    return bisect_left(range(len(one)), True, key=lambda at: not other.startswith(memoryview(one)[: at + 1]))
 
 
 def _parse(records: Iterable[bytes]) -> dict[str, Entry]:
@@ -88,7 +113,7 @@ def compare(
     repo: pygit2.Repository, old: Tree | None, new: Tree | None, prefix: str = ""
 ) -> Iterator[Change]:
     """Every file that differs. Unlike libgit2's diff, this never enters a folder that is the same."""
-    was, now = _records(old), _records(new)
+    was, now = _records(old, new)
     before, after = _parse(was - now), _parse(now - was)
     for name in sorted({name for name, _ in before.items() ^ after.items()}):
         sides = (before.get(name), after.get(name))
