@@ -1,20 +1,27 @@
-"""What `index.md` is made from: the store's notes by top folder, kept in memory between writes."""
+"""What `index.md` is made from, kept between writes: how many notes each top folder has, and a small store's rows."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from pygit2 import Oid, Signature
 
 from hub.notes import index_file, paths
 from hub.store.repository import Author, Store
-from hub.store.trees import Entry
+from hub.store.trees import Change, Entry
+
+
+def _is_note(path: str, entry: Entry | None) -> bool:
+    return entry is not None and entry.is_file and paths.is_note(path)
 
 
 class Catalog:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._commit: Oid | None = None
-        self._folders: dict[str, dict[str, Entry]] = {}
-        self._rows: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._rows: dict[str, dict[str, str]] | None = None
+        """By top folder and path. None until a full table is needed."""
 
     def commit(
         self,
@@ -25,57 +32,62 @@ class Catalog:
         author: Author | Signature,
     ) -> Oid:
         """Write a commit with these changes and the `index.md` that goes with them."""
+        store = self._store
         self._follow(parent)
         self._commit = None  # If anything below fails, the next call starts afresh.
-        self._apply(entries.items())
-        index = self._store.blob(self._render(order).encode())
-        self._commit = self._store.write_commit(parent, {**entries, paths.INDEX: index}, message, author)
+        self._apply([Change(path, store.entry(parent, path), entry) for path, entry in entries.items()])
+        index = store.blob(self._render(parent, entries, order).encode())
+        self._commit = store.write_commit(parent, {**entries, paths.INDEX: index}, message, author)
         return self._commit
 
     def count(self, commit: Oid) -> int:
         self._follow(commit)
-        return sum(map(len, self._folders.values()))
-
-    def paths(self, commit: Oid) -> list[str]:
-        self._follow(commit)
-        return [path for files in self._folders.values() for path in files]
+        return self._counts.total()
 
     def _follow(self, commit: Oid) -> None:
         if commit == self._commit:
             return
-        previous, self._commit = self._commit, None
-        if previous is None or not self._store.has(previous):
-            previous, self._folders, self._rows = None, {}, {}
-        self._apply((path, new) for path, _, new in self._store.changes(previous, commit))
+        store, previous, self._commit = self._store, self._commit, None
+        if is_fresh := previous is None or not store.has(previous):
+            # Counting a large store anew would make each command's write cost in proportion to it.
+            saved = store.home.load("counts")
+            previous = Oid(hex=saved["commit"]) if saved and store.has(saved["commit"]) else None
+            self._counts, self._rows = Counter(saved["folders"] if previous else ()), None
+        self._apply(store.changes(previous, commit))
         self._commit = commit
+        if is_fresh and previous != commit and self._counts.total() > index_file.FULL_TABLE_LIMIT:
+            with suppress(OSError):
+                store.home.save("counts", {"commit": str(commit), "folders": self._counts})
 
-    def _apply(self, entries: Iterable[tuple[str, Entry | None]]) -> None:
-        for path, entry in entries:
-            if not paths.is_note(path):
-                continue
-            self._rows.pop(path, None)
+    def _apply(self, changes: Sequence[Change]) -> None:
+        for path, old, new in changes:
             folder = paths.top_folder(path)
-            files = self._folders.setdefault(folder, {})
-            if entry and entry.is_file:
-                files[path] = entry
-            else:
-                files.pop(path, None)
-                if not files:
-                    del self._folders[folder]
+            self._counts[folder] += _is_note(path, new) - _is_note(path, old)
+            if not self._counts[folder]:
+                del self._counts[folder]
+        if self._counts.total() > index_file.FULL_TABLE_LIMIT:
+            self._rows = None
+        elif self._rows is not None:
+            self._set_rows(self._rows, ((path, new) for path, _, new in changes))
 
-    def _render(self, order: Sequence[str]) -> str:
-        counts = {folder: len(files) for folder, files in self._folders.items()}
-        if sum(counts.values()) > index_file.FULL_TABLE_LIMIT:
-            kept = [path for path in order if path in self._folders.get(paths.top_folder(path), ())]
-            return index_file.summary(counts, kept)
-        rows = {
-            folder: {path: self._rows.get(path) or self._row(path, entry) for path, entry in files.items()}
-            for folder, files in self._folders.items()
-        }
-        return index_file.full(rows, index_file.ordered(self._rows, order))
+    def _render(self, parent: Oid, entries: Mapping[str, Entry | None], order: Sequence[str]) -> str:
+        store = self._store
+        if self._counts.total() > index_file.FULL_TABLE_LIMIT:
+            notes = filter(paths.is_note, order)
+            kept = [path for path in notes if _is_note(path, entries.get(path, store.entry(parent, path)))]
+            return index_file.summary(self._counts, kept)
+        if self._rows is None:
+            files, self._rows = {path: new for path, _, new in store.changes(None, parent)}, {}
+            self._set_rows(self._rows, {**files, **entries}.items())
+        everything = {path for rows in self._rows.values() for path in rows}
+        return index_file.full(self._rows, index_file.ordered(everything, order))
 
-    def _row(self, path: str, entry: Entry) -> str:
-        note = self._store.note(path, entry)
-        facts = (note.topic, note.tags, note.updated) if note else (paths.stem(path), [], None)
-        row = self._rows[path] = index_file.row(path.partition("/")[2] or path, *facts)
-        return row
+    def _set_rows(self, rows: dict[str, dict[str, str]], files: Iterable[tuple[str, Entry | None]]) -> None:
+        for path, entry in files:
+            folder = paths.top_folder(path)
+            if _is_note(path, entry):
+                note = self._store.note(path, entry)
+                facts = (note.topic, note.tags, note.updated) if note else (paths.stem(path), [], None)
+                rows.setdefault(folder, {})[path] = index_file.row(path.partition("/")[2] or path, *facts)
+            elif rows.get(folder, {}).pop(path, None) and not rows[folder]:
+                del rows[folder]

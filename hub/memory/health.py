@@ -3,6 +3,7 @@
 from hub.errors import Problem
 from hub.memory.merge import is_conflict_copy
 from hub.memory.service import Memory
+from hub.recall import listing
 
 _MOST_COPIES = 20
 
@@ -24,5 +25,4 @@ def problems(memory: Memory) -> list[Problem]:
 
 
 def conflict_copies(memory: Memory) -> list[str]:
-    with memory.store.lock():
-        return sorted(filter(is_conflict_copy, memory.committer.catalog.paths(memory.store.head())))
+    return list(filter(is_conflict_copy, memory.index.read(lambda db: listing.paths_with(db, ".conflict-"))))

@@ -167,6 +167,12 @@ def count_folders(db: sqlite3.Connection) -> dict[str, int]:
     return {folder or "./": count for folder, count in db.execute(query)}
 
 
+def paths_with(db: sqlite3.Connection, part: str) -> list[str]:
+    return [
+        path for (path,) in db.execute("SELECT path FROM notes WHERE instr(path, ?) ORDER BY path", (part,))
+    ]
+
+
 def project_names(db: sqlite3.Connection) -> set[str]:
     rows = db.execute("SELECT DISTINCT projects FROM notes WHERE projects > ''")
     return {name for (column,) in rows for name in unpack(column)}
