@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ from hub.home import Home, write_private
 FORMAT = 1
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+_NETWORK = re.compile(
+    r"(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|(?:REQUESTS|AWS)_CA_BUNDLE|HTTPLIB2_CA_CERTS"
+    r"|GIT_SSL_CAINFO|GIT_SSH_COMMAND|HF_HUB_OFFLINE|HF_ENDPOINT"
+)
 
 Table = dict[str, Any]
 
@@ -140,6 +146,14 @@ def read_env_file(path: Path) -> dict[str, str]:
 def variables(home: Home) -> dict[str, str]:
     """The home's `env` file, over the environment."""
     return {**os.environ, **read_env_file(home.env)}
+
+
+def export_network_variables(home: Home) -> None:
+    """Libraries read these from the environment alone, and a hub that starts by itself inherits none."""
+    with suppress(ConfigError):  # Whoever needs a secret from the file reports that.
+        if _NETWORK.search(read_text(home.env)):  # Most commands then need not load the parser.
+            values = read_env_file(home.env)
+            os.environ.update({name: values[name] for name in values if _NETWORK.fullmatch(name)})
 
 
 def save_variable(home: Home, name: str, value: str) -> None:

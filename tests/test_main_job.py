@@ -192,6 +192,13 @@ async def test_a_client_starts_a_hub_that_ignores_its_environment_and_leaves_whe
     eventually(lambda: receiver.contents() == ["first", "second"])
 
 
+def test_a_hub_that_starts_by_itself_uses_the_proxy_in_the_env_file(user, receiver):
+    user.home.env.write_text(f"http_proxy={receiver.url.removesuffix('/hook')}\n")
+    user.configure(sinks={"hook": receiver.table(url="http://127.0.0.1:1/behind")})
+    user.write("a.md", "text")
+    assert eventually(lambda: receiver.requests)[0].path == "http://127.0.0.1:1/behind"
+
+
 def test_no_hub_starts_when_there_is_nowhere_to_send(user):
     user.write("a.md", "text")
     status = user.json("status")

@@ -10,7 +10,9 @@ import click
 
 from hub import __version__
 from hub.cli.output import printable
+from hub.config import export_network_variables
 from hub.errors import MemstreamError, describe
+from hub.home import Home
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "commands")
 
@@ -53,6 +55,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="memstream")
 def cli() -> None:
     """An AI agent's memory as a stream: notes in git, events on NATS, and sinks that keep up."""
+    export_network_variables(Home())
 
 
 def main() -> None:
