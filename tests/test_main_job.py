@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from hub import launcher
+from hub.daemon.report import open_stream
 from tests.fakes.receiver import Receiver
 from tests.harness import eventually
 
@@ -150,6 +151,26 @@ def test_losing_the_broker_keeps_the_backlog_and_repeats_no_history(user, receiv
     assert receiver.contents() == ["one", "two", "three", "four"]
     assert receiver.accepted[2]["id"] == stuck[0].json["id"]
     assert [letter["path"] for letter in user.json("dlq", "list")] == ["refused.md"]
+
+
+def test_records_that_the_broker_lost_come_back_and_deleted_ones_do_not(user, receiver):
+    user.configure(sinks={"hook": receiver.table()})
+    receiver.answer = lambda _: 400
+    for path in ("lost.md", "dropped.md"):
+        user.write(path, "text")
+    user.sync()
+    lost, dropped = user.json("dlq", "list")
+    user.run("dlq", "drop", dropped["id"])
+
+    async def lose():
+        async with open_stream(user.home) as stream:
+            subject = f"$KV.{stream.layout.bucket}.hook.dead.{lost['id']}"
+            await stream.js.purge_stream(stream.layout.bucket_stream, subject=subject)
+
+    user.wait(lose())
+    assert user.json("dlq", "list") == []
+    user.down()
+    assert user.json("dlq", "list") == [lost]
 
 
 def test_no_process_outlives_the_hub(user):

@@ -11,17 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nats.aio.msg import Msg
-from nats.js.errors import KeyNotFoundError, NotFoundError
+from nats.js.errors import KeyWrongLastSequenceError, NotFoundError
 from nats.js.kv import KeyValue
 
-from hub.delivery.records import Control, Place, load_keys
+from hub.delivery.records import Control, Place, load_entries
 from hub.home import Home
 from hub.stream.layout import FORMAT
 from hub.stream.reader import Stream
 from hub.stream.replicas import default_replicas, replicate
 
-_RESTORED = "format"
-"""Written last, so its absence means that the bucket is new or half restored."""
+_PARALLEL = 200
 
 
 def _file(home: Home, store: str | None) -> Path:
@@ -71,15 +70,15 @@ class Backup:
 
     @asynccontextmanager
     async def kept(self, replicas: int) -> AsyncIterator[None]:
-        """Make the bucket, refill it if it is new, and copy its changes until the block ends."""
+        """Make the bucket, put back what it has lost, and copy its changes until the block ends."""
         with closing(sqlite3.connect(self._file)) as db:
             db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
                 "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
             )
-            bucket = await self._restore(db, replicas)
+            bucket = await self._open(replicas)
             await self._stream.client.subscribe(f"$KV.{self._stream.layout.bucket}.>", cb=self._note)
-            await self._copy_all(db, bucket)
+            await self._reconcile(db, bucket)
             try:
                 async with asyncio.TaskGroup() as tasks:
                     copying = tasks.create_task(self._copy_changes(db))
@@ -90,7 +89,7 @@ class Backup:
                     await self._stream.client.flush(1)
                 self._write(db)
 
-    async def _restore(self, db: sqlite3.Connection, replicas: int) -> KeyValue:
+    async def _open(self, replicas: int) -> KeyValue:
         js, name = self._stream.js, self._stream.layout.bucket
         try:
             bucket = await js.key_value(name)
@@ -99,13 +98,6 @@ class Backup:
             bucket = await js.create_key_value(
                 bucket=name, replicas=replicas or default_replicas(self._stream.client)
             )
-        try:
-            await bucket.get(_RESTORED)
-        except KeyNotFoundError:
-            rows = db.execute("SELECT key, value FROM records WHERE key != ?", (_RESTORED,))
-            while some := rows.fetchmany(200):
-                await asyncio.gather(*(bucket.put(key, value) for key, value in some))
-            await bucket.put(_RESTORED, str(FORMAT).encode())
         return bucket
 
     async def _note(self, message: Msg) -> None:
@@ -114,14 +106,21 @@ class Backup:
             self._changes[key] = message.data or None
             self._changed.set()
 
-    async def _copy_all(self, db: sqlite3.Connection, bucket: KeyValue) -> None:
-        stored = await load_keys(bucket, ">")
-        with db:
-            db.execute("DELETE FROM records")
-            db.executemany(
-                "INSERT INTO records VALUES (?, ?)",
-                (i for i in stored.items() if not i[0].endswith(".pulse")),
-            )
+    async def _reconcile(self, db: sqlite3.Connection, bucket: KeyValue) -> None:
+        """A deleted key leaves a marker. One with no trace was lost, with all of the broker's data or a part."""
+
+        async def put_back(key: str, value: bytes) -> None:
+            with suppress(KeyWrongLastSequenceError):  # A runner has written it meanwhile.
+                await bucket.update(key, value, last=0)
+
+        stored = await load_entries(bucket, ">")
+        kept = {"format": str(FORMAT).encode(), **dict(db.execute("SELECT key, value FROM records"))}
+        lost = [item for item in kept.items() if item[0] not in stored]
+        for start in range(0, len(lost), _PARALLEL):
+            await asyncio.gather(*(put_back(*item) for item in lost[start : start + _PARALLEL]))
+        newer = {key: value for key, value in stored.items() if value != kept.get(key)}
+        self._changes = {key: newer[key] for key in newer if not key.endswith(".pulse")} | self._changes
+        self._write(db)
 
     async def _copy_changes(self, db: sqlite3.Connection) -> None:
         while await self._changed.wait():

@@ -94,6 +94,11 @@ async def open_bucket(stream: Stream) -> KeyValue:
 
 
 async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
+    return {key: value for key, value in (await load_entries(bucket, pattern)).items() if value is not None}
+
+
+async def load_entries(bucket: KeyValue, pattern: str) -> dict[str, bytes | None]:
+    """None is a key that was deleted."""
     watcher: Any = await on_a_live_node(bucket._js._nc, lambda: bucket.watch(pattern, inactive_threshold=10))
     subscription, found = watcher._sub, {}
     try:
@@ -111,7 +116,7 @@ async def load_keys(bucket: KeyValue, pattern: str) -> dict[str, bytes]:
             await subscription._conn.publish(
                 f"$JS.API.CONSUMER.DELETE.{subscription._stream}.{subscription._consumer}"
             )
-    return {key: value for key, value in found.items() if value is not None}
+    return found
 
 
 async def pulses(bucket: KeyValue) -> dict[str, Pulse]:

@@ -14,6 +14,7 @@ from hub.memory.catalog import Catalog
 from hub.memory.service import Memory
 from hub.notes import paths, secrets
 from hub.notes.note import encode
+from hub.store import objects
 from hub.store.repository import Author, Origin, Store
 from hub.store.trees import Entry
 from hub.stream.event import Event
@@ -143,4 +144,4 @@ def _write(
     # The same commit at its original time, which is what `log`, `replay --at` and new events go by.
     moment = int(first.timestamp.timestamp())
     made, committed = (Signature(who.name, who.email, moment, 0) for who in (draft.author, draft.committer))
-    return store.repo.create_commit(None, made, committed, draft.message, draft.tree_id, [parent])
+    return objects.commit(store.repo, made, committed, draft.message, draft.tree_id, [parent])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pygit2
-from pygit2 import Oid
+from pygit2 import Oid, Signature
 from pygit2.enums import ObjectType
 
 from hub.store import git
@@ -20,7 +20,6 @@ _SWEEPS = 8
 def configure_library() -> None:
     pygit2.settings.enable_fsync_gitdir(True)
     pygit2.settings.enable_strict_hash_verification(False)  # As in git: zlib's checksum finds damage.
-    pygit2.settings.enable_strict_object_creation(False)  # Or each object is read back when a tree names it.
     pygit2.settings.mwindow_file_limit = 32  # Or packs that maintenance replaced would stay open.
     # By default a folder of over 4 KB is read and parsed again for every path that is looked up in it.
     pygit2.settings.cache_object_limit(ObjectType.TREE, 2**20)
@@ -37,6 +36,23 @@ def stored(write: Callable[[], Oid]) -> Oid:
 
 def blob(repo: pygit2.Repository, data: bytes) -> Entry:
     return Entry(stored(lambda: repo.odb.write(ObjectType.BLOB, data)))
+
+
+def commit(
+    repo: pygit2.Repository,
+    author: Signature,
+    committer: Signature,
+    message: str,
+    tree: Oid,
+    parents: list[Oid],
+) -> Oid:
+    def write() -> Oid:
+        made = repo.create_commit(None, author, committer, message, tree, parents)
+        if made not in repo:  # libgit2 reports no error when it cannot write a commit, as on a full disk.
+            raise OSError("the commit could not be stored")
+        return made
+
+    return stored(write)
 
 
 def blobs(repo: pygit2.Repository, texts: Mapping[str, str]) -> dict[str, Entry]:

@@ -251,9 +251,7 @@ class Store:
         signature = author.signature() if isinstance(author, Author) else author
         committer = pygit2.Signature("memstream", "hub" + _DOMAIN)
         parents = [parent] if parent else []
-        commit = objects.stored(
-            lambda: self.repo.create_commit(None, signature, committer, message + "\n", tree, parents)
-        )
+        commit = objects.commit(self.repo, signature, committer, message + "\n", tree, parents)
         if parent is not None:
             step = [Change(path, self.entry(parent, path), entries[path]) for path in sorted(entries)]
             self._last_step = (parent, commit, [change for change in step if change.old != change.new])

@@ -13,10 +13,9 @@ FILES = st.dictionaries(NAMES, st.sampled_from(IDS).map(lambda raw: trees.Entry(
 
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
-    from hub.store.objects import configure_library
-
-    configure_library()
-    return pygit2.init_repository(tmp_path_factory.mktemp("trees"), bare=True)
+    pygit2.settings.enable_strict_object_creation(False)  # No object has these ids.
+    yield pygit2.init_repository(tmp_path_factory.mktemp("trees"), bare=True)
+    pygit2.settings.enable_strict_object_creation(True)
 
 
 @given(FILES, FILES, st.sets(NAMES, max_size=2))

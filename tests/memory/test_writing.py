@@ -1,3 +1,5 @@
+import os
+import resource
 import shutil
 
 import pytest
@@ -224,3 +226,17 @@ def test_history_follows_renames_and_restoring_never_publishes(user):
     assert change(user, restore, first[:8]) == PRIVATE + "one"
     with pytest.raises(NotFound, match="no commit"):
         change(user, restore, "f" * 8)
+
+
+def test_a_commit_that_does_not_fit_on_the_disk_fails_the_write(user):
+    user.write("a.md", "one")
+    user.write("b.md", "two")
+    head, limits = user.git("rev-parse", "HEAD"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (600, limits[1]))  # Room for all but the commit.
+    try:
+        with pytest.raises(StoreError, match="disk space"):
+            user.write("a.md", "three", message=os.urandom(900).hex())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert user.git("rev-parse", "HEAD") == head
+    assert user.git("status", "--porcelain") == user.git("fsck", "--no-dangling") == ""

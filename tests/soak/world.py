@@ -5,9 +5,10 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 
 from hub import launcher
-from hub.daemon.report import open_stream
+from hub.daemon.report import open_stream, wait_for_hub
 from tests.fakes.git_server import GitServer
 from tests.fakes.google import Google
 from tests.fakes.notion import FakeNotion
@@ -28,6 +29,8 @@ class World(ExitStack):
         super().__init__()
         self.seed, self.small_disk = seed, small_disk
         self.finished, self.disk_full_until, self.faults = threading.Event(), 0.0, Counter()
+        self.may_write = threading.Event()
+        self.may_write.set()
         fakes = (
             GitServer(folder / "remote"),
             Receiver(),
@@ -81,6 +84,8 @@ class World(ExitStack):
         try:
             for number, kind in enumerate(kinds, 1):
                 self._write_until(writes * number // (faults + 1))
+                if chance.random() < 0.75:
+                    self._wait_for_sinks()
                 say(f"{self.writes} writes: {kind.__name__.replace('_', ' ')}")
                 self.faults[kind.__name__] += 1
                 with kind(self, chance):
@@ -97,6 +102,12 @@ class World(ExitStack):
         )  # As `memstream sync` does: more pushes, so more races.
         time.sleep(seconds)
 
+    def _wait_for_sinks(self):
+        """Or, once the history is long, every fault would strike while the stream is still being rebuilt."""
+        self.may_write.clear()
+        self.user.wait(wait_for_hub(self.user.home, 600))
+        self.may_write.set()
+
     def _write_until(self, writes):
         deadline = time.monotonic() + 600
         while self.writes < writes:
@@ -105,11 +116,12 @@ class World(ExitStack):
 
     def settle(self, timeout):
         """What the operator does once the faults are over."""
-        self.user.run("sync", "--timeout", timeout, status=None)
+        sync = partial(self.user.run, "sync", "--timeout", timeout, status=None, timeout=timeout + 60)
+        sync()
         self.user.run("dlq", "retry", "--all", status=None)
-        self.user.run("sync", "--timeout", timeout, status=None)
+        sync()
         self.user.write(LAST, writers.text("last", "pub0last0"))
-        return self.user.run("sync", "--timeout", timeout, status=None)
+        return sync()
 
     def verdict(self, timeout=120):
         """Everything that is wrong, as sentences."""

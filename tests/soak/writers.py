@@ -42,7 +42,8 @@ class Writer(threading.Thread):
     def run(self):
         try:
             while not self.world.finished.wait(self.pause):
-                self.step()
+                if self.world.may_write.wait(0.1):
+                    self.step()
         except Exception as error:
             self.crash = error
         finally:
