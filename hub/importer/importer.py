@@ -95,10 +95,10 @@ class _Pass:
         self._into = into = importer.source.into and importer.source.into.strip("/").removeprefix("./")
         if into:
             paths.check(f"{into}/note.md")
-        self._uncommitted = set(memory.store.work.suspects())
+        self._uncommitted = memory.uncommitted()
         if self._uncommitted and not importer.dry_run:
             memory.absorb()
-            self._uncommitted = set(memory.store.work.suspects())
+            self._uncommitted = memory.uncommitted()
         everything = memory.store.changes(None, memory.store.head())
         self._here = {path: str(new.id) for path, _, new in everything if new}
         self._layout = Layout(importer.kind if into is None else into, [*self._here, *ledger.notes])

@@ -178,6 +178,10 @@ class Memory:
         self.changed.set()
         return problems
 
+    def uncommitted(self) -> set[str]:
+        """The notes whose files differ from the branch. git also suspects those that are not staged yet."""
+        return set(filter(self._may_be_edited, self.store.work.suspects()))
+
     def _may_be_edited(self, path: str) -> bool:
         if not paths.is_note(path) and path != paths.INDEX:
             return False

@@ -102,3 +102,14 @@ def test_the_example_source_works_once_it_is_installed(user, tmp_path):
     assert [(note.topic, note.field("type")) for note in user.memory.notes()] == [
         ("Renew the domain", "todo")
     ]
+
+
+def test_notes_that_are_committed_but_not_yet_staged_are_not_taken_for_hand_edits(user, tmp_path):
+    before = user.memory.store.head()
+    file = write_store(tmp_path / "store", line("one", "A fact."), line("two", "Another."))
+    user.run("import", "pathmark", file)
+    user.git("read-tree", str(before))  # As a writer leaves it that is killed right after its commit.
+    user.memory.store.staging.mark_behind(before)
+    result = user.json("import", "pathmark", file)
+    assert (result["unchanged"], result["left_out"]) == (2, 0)
+    assert user.git("status", "--porcelain") == ""
