@@ -173,6 +173,17 @@ def test_records_that_the_broker_lost_come_back_and_deleted_ones_do_not(user, re
     assert user.json("dlq", "list") == [lost]
 
 
+def test_a_broker_that_could_not_write_a_record_is_restarted(user, receiver):
+    user.configure(sinks={"hook": receiver.table()})
+    user.sync()
+    broker = broker_of(user)
+    broker.rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))  # The next heartbeat meets a full disk.
+    eventually(lambda: is_gone(broker))
+    user.write("a.md", "text")
+    user.sync()
+    assert receiver.contents() == ["text"]
+
+
 def test_no_process_outlives_the_hub(user):
     hub = user.up()
     children = psutil.Process(hub.pid).children(recursive=True)

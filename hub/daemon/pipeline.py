@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
 """For what rings no bell: the user's own `git commit`, and changes to the settings."""
+PROBE_SECONDS = 5
 
 
 class Pipeline:
@@ -33,6 +35,7 @@ class Pipeline:
         self._store = Store(memory.home)  # Its own handle, so that reading history never waits for a write.
         self._remote = remote
         self._embedded: EmbeddedServer | None = None
+        self._probed_at = time.monotonic()
         self._error: Problem | None = None
         self._sinks: Sinks | None = None
         self.stream: Stream | None = None
@@ -134,5 +137,9 @@ class Pipeline:
     async def _check_broker(self, stream: Stream) -> None:
         if self._embedded and self._embedded.lost_its_data:
             raise BrokerError("The broker's data was deleted, so the stream is being rebuilt from git.")
+        if self._embedded and time.monotonic() - self._probed_at > PROBE_SECONDS:
+            # After one failed write, as on a full disk, the server refuses that stream until it is restarted.
+            self._probed_at = time.monotonic()
+            await stream.js.publish(f"$KV.{stream.layout.bucket}._hub.probe.pulse", b"{}")
         if not self._embedded and not self.wake.is_set():
             await stream.last_sequence()  # Raises if someone deleted the stream.

@@ -24,7 +24,12 @@ def main(writes, faults, seed, small_disk):
     if small_disk and not small_disk.is_mount():
         raise click.BadParameter("It must be a mount point, since it gets filled.", param_hint="--small-disk")
     folder, began = Path(tempfile.mkdtemp(prefix="soak-")), time.monotonic()
-    kept = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
+    kept = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "HF_HUB_OFFLINE": "1",
+    }
     os.environ.clear()
     os.environ.update(kept)
     (folder / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
