@@ -15,6 +15,7 @@ import pytest
 
 from hub import launcher
 from hub.daemon.report import open_stream
+from hub.delivery.records import WAKE, Records
 from tests.fakes.receiver import Receiver
 from tests.harness import eventually
 
@@ -151,6 +152,28 @@ def test_losing_the_broker_keeps_the_backlog_and_repeats_no_history(user, receiv
     assert receiver.contents() == ["one", "two", "three", "four"]
     assert receiver.accepted[2]["id"] == stuck[0].json["id"]
     assert [letter["path"] for letter in user.json("dlq", "list")] == ["refused.md"]
+
+
+def test_a_backlog_is_not_passed_over_when_the_brokers_files_vanish_beneath_it(user, receiver):
+    user.configure(sinks={"hook": receiver.table()})
+    user.sync()
+    receiver.answer = lambda _: 503
+    for text in ("one", "two"):
+        user.write(f"{text}.md", text)
+    eventually(lambda: len(receiver.requests) > 1 and len(user.events()) == 2)
+
+    async def lose():
+        async with open_stream(user.home) as stream:
+            await stream.js.purge_stream(stream.layout.stream, subject=stream.layout.files)
+            await (await Records.open(stream, "hook")).ask_runner(WAKE)
+
+    user.wait(lose())
+    time.sleep(0.5)  # The hub learns of a deletion only a moment after the runner meets it.
+    (user.home.nats / "in-use").unlink()
+    eventually((user.home.nats / "in-use").exists)
+    receiver.answer = lambda _: 200
+    user.sync()
+    assert receiver.contents() == ["one", "two"]
 
 
 def test_records_that_the_broker_lost_come_back_and_deleted_ones_do_not(user, receiver):

@@ -5,7 +5,7 @@ With it, a lost broker neither drops a backlog or a dead letter, nor sends histo
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -62,8 +62,10 @@ def delivered_commit(home: Home, store: str | None, sink: str) -> str | None:
 
 
 class Backup:
-    def __init__(self, home: Home, stream: Stream) -> None:
+    def __init__(self, home: Home, stream: Stream, is_damaged: Callable[[], bool]) -> None:
+        """A damaged broker passes over events that it has lost, so the places that follow are not kept."""
         self._stream = stream
+        self._is_damaged = is_damaged
         self._file = _file(home, stream.layout.store)
         self._changes: dict[str, bytes | None] = {}
         self._changed = asyncio.Event()
@@ -130,6 +132,8 @@ class Backup:
 
     def _write(self, db: sqlite3.Connection) -> None:
         changes, self._changes = self._changes, {}
+        if self._is_damaged():
+            return
         with db:
             for key, value in changes.items():
                 if value is None:

@@ -101,7 +101,7 @@ class Pipeline:
                 is_published=lambda: self._store.final() in (relay.place, None),
             )
 
-        async with Backup(self._home, stream).kept(config.replicas):
+        async with Backup(self._home, stream, self._has_lost_data).kept(config.replicas):
             await relay.open(config.replicas)
             holder = await holder_id(self._home, stream, embedded=bool(self._embedded))
             sinks = self._sinks = Sinks(self._home, broker, stream, self._remote.claims, holder)
@@ -134,8 +134,11 @@ class Pipeline:
                 self.on_change()  # At once, so that nobody takes a hub on its way out for a ready one.
                 await sinks.close()
 
+    def _has_lost_data(self) -> bool:
+        return self._embedded is not None and self._embedded.lost_its_data
+
     async def _check_broker(self, stream: Stream) -> None:
-        if self._embedded and self._embedded.lost_its_data:
+        if self._has_lost_data():
             raise BrokerError("The broker's data was deleted, so the stream is being rebuilt from git.")
         if self._embedded and time.monotonic() - self._probed_at > PROBE_SECONDS:
             # After one failed write, as on a full disk, the server refuses that stream until it is restarted.

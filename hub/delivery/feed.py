@@ -110,7 +110,7 @@ class FeedRunner:
         if attempts.rate:
             await attempts.rate.wait()
         if attempts.is_failing or time.monotonic() - self._received_at > FRESH_SECONDS:
-            chosen = [item for item in chosen if await self._stream.still_holds(item[0])]
+            chosen = [item for item in chosen if await self._stream.still_holds(*item)]
         events = [event for _, event in chosen]
         if events and events[0].id == attempts.control.skip:
             await self._park(events.pop(0), f"Skipped by the operator. {attempts.pulse.cause}".strip())

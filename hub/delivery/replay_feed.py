@@ -92,7 +92,7 @@ class FeedPlayback(Playback[Feed]):
         """False means that the events must be tried one at a time."""
         await self.pace()
         # Looked up anew for every attempt: the versions of a note that has turned private are gone.
-        events = [event for sequence, event in batch if await self.stream.still_holds(sequence)]
+        events = [event for sequence, event in batch if await self.stream.still_holds(sequence, event)]
         if not events:
             return True
         try:

@@ -89,6 +89,8 @@ class EmbeddedServer:
         return lock
 
     def _configure(self, token: str) -> str:
+        if self.lost_its_data:
+            shutil.rmtree(self._home.nats / "jetstream", ignore_errors=True)  # What is left has gaps.
         self._home.nats.mkdir(exist_ok=True)
         self._marker.touch()
         for stale in self._home.state.glob("*.ports"):

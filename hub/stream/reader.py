@@ -62,15 +62,20 @@ class Stream:
         """The message with this number, unless it has been withdrawn."""
         return await self._get(seq=sequence)
 
-    async def still_holds(self, sequence: int) -> bool:
-        """For a message that has been read: False if it has been withdrawn since."""
-        if await self.at(sequence):
-            return True
-        # A cluster's leader may not yet have stored what another node has already handed out.
-        async with asyncio.timeout(self.timeout):
-            while await self.last_sequence() < sequence:
-                await asyncio.sleep(0.05)
-        return await self.at(sequence) is not None
+    async def still_holds(self, sequence: int, event: Event) -> bool:
+        """For an event that has been read: False if it has been withdrawn since.
+
+        Being missing is not proof. A cluster's leader may not have stored it yet, and a broker whose files
+        are deleted answers the same until the hub replaces it.
+        """
+        deadline = time.monotonic() + self.timeout
+        while not (found := await self._get(seq=sequence, next_by_subj=self.layout.file(event.path))) or (
+            found.sequence != sequence and not (isinstance(found.message, Event) and found.message.withdrawn)
+        ):
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(0.05)
+        return found.sequence == sequence
 
     async def last(self, subject: str) -> Stored | None:
         return await self._get(last_by_subj=subject)

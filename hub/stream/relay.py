@@ -134,6 +134,8 @@ class Relay:
         done.add(withdrawal.path)
         sequences = []
         async for sequence, message in self._stream.history(self._stream.layout.file(withdrawal.path)):
+            if message.id == withdrawal.id:
+                return  # Two notes of this commit once had this name.
             sequences.append(sequence)
             if isinstance(message, Event) and (was := message.previous_path) and was not in done:
                 await self._withdraw(outbox, step, outbox.withdrawal(step, was), done)
