@@ -154,7 +154,7 @@ def test_losing_the_broker_keeps_the_backlog_and_repeats_no_history(user, receiv
     assert [letter["path"] for letter in user.json("dlq", "list")] == ["refused.md"]
 
 
-def test_a_backlog_is_not_passed_over_when_the_brokers_files_vanish_beneath_it(user, receiver):
+def test_a_backlog_is_not_passed_over_when_the_broker_loses_it_while_running(user, receiver):
     user.configure(sinks={"hook": receiver.table()})
     user.sync()
     receiver.answer = lambda _: 503
@@ -168,9 +168,6 @@ def test_a_backlog_is_not_passed_over_when_the_brokers_files_vanish_beneath_it(u
             await (await Records.open(stream, "hook")).ask_runner(WAKE)
 
     user.wait(lose())
-    time.sleep(0.5)  # The hub learns of a deletion only a moment after the runner meets it.
-    (user.home.nats / "in-use").unlink()
-    eventually((user.home.nats / "in-use").exists)
     receiver.answer = lambda _: 200
     user.sync()
     assert receiver.contents() == ["one", "two"]

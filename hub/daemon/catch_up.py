@@ -20,6 +20,7 @@ async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None)
     """
     home, began, deadline = memory.home, time.time(), time.monotonic() + timeout
     memory.absorb()
+    memory.settle()  # A writer that was killed may have left its commit unstaged.
     with suppress(MemstreamError):  # The report says what is wrong.
         await wait_for_hub(home, timeout)
         launcher.ring(home, launcher.SYNC_NOW)

@@ -128,7 +128,7 @@ class Pipeline:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(POLL_SECONDS):
                             await self.wake.wait()
-                    await self._check_broker(stream)
+                    await self._check_broker(stream, relay)
             finally:
                 self.stream = self.settings_version = None
                 self.on_change()  # At once, so that nobody takes a hub on its way out for a ready one.
@@ -137,12 +137,13 @@ class Pipeline:
     def _has_lost_data(self) -> bool:
         return self._embedded is not None and self._embedded.lost_its_data
 
-    async def _check_broker(self, stream: Stream) -> None:
+    async def _check_broker(self, stream: Stream, relay: Relay) -> None:
         if self._has_lost_data():
             raise BrokerError("The broker's data was deleted, so the stream is being rebuilt from git.")
-        if self._embedded and time.monotonic() - self._probed_at > PROBE_SECONDS:
+        if time.monotonic() - self._probed_at < (PROBE_SECONDS if self._embedded else POLL_SECONDS):
+            return
+        self._probed_at = time.monotonic()
+        await relay.check()
+        if self._embedded:
             # After one failed write, as on a full disk, the server refuses that stream until it is restarted.
-            self._probed_at = time.monotonic()
             await stream.js.publish(f"$KV.{stream.layout.bucket}._hub.probe.pulse", b"{}")
-        if not self._embedded and not self.wake.is_set():
-            await stream.last_sequence()  # Raises if someone deleted the stream.

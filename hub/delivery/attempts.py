@@ -7,13 +7,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
 
 from hub.delivery.contract import Sink
 from hub.delivery.failures import Blocked, Failure, Refused, Retry
 from hub.delivery.pace import RateLimit
 from hub.delivery.records import Control, Pulse, Records
 from hub.delivery.settings import explain
+from hub.errors import BrokerError
 
 T = TypeVar("T")
 
@@ -21,6 +22,9 @@ log = logging.getLogger(__name__)
 
 _PASSING = wait_exponential_jitter(multiplier=0.2, max=30, jitter=0.2)
 _BLOCKED = wait_exponential_jitter(multiplier=5, max=300, jitter=2)
+_IS_THE_SINKS = retry_if_exception(
+    lambda error: isinstance(error, Exception) and not isinstance(error, BrokerError)
+)
 
 
 class Attempts:
@@ -72,12 +76,10 @@ class Attempts:
         self.pulse.state, self.pulse.cause, self.pulse.fix, self.pulse.event_id = "delivering", "", "", None
 
     async def persist(self, action: Callable[[], Awaitable[T]]) -> T:
-        """Call `action` until it returns."""
+        """Call `action` until it returns. Trouble with the stream ends the runner, which starts afresh."""
         await self.obey()
         self.pulse.state = "delivering"
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Exception), wait=self._note_failure, sleep=self.sleep
-        )
+        retrying = AsyncRetrying(retry=_IS_THE_SINKS, wait=self._note_failure, sleep=self.sleep)
         async for attempt in retrying:
             with attempt:
                 async with self.busy:

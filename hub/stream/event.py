@@ -68,6 +68,8 @@ class Checkpoint(Message):
     event: Literal["checkpoint"] = "checkpoint"
     head: bool
     """Whether this was the newest final commit when it was published. Mirrors render only then."""
+    erased: int = 0
+    """How many earlier messages were removed on purpose. A stream that lacks more has lost some."""
     repo: str | None = None
     commit_url: str | None = None
 

@@ -1,5 +1,6 @@
 """Turning git history into messages. Everything that keeps private notes off the stream is here."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ class Step:
     """Paths whose published versions must go."""
     private: set[str]
     """Changed paths that are private now. A deleted note may have left versions under one of them."""
+    causes: dict[str, set[Oid]]
+    """For a path that is withdrawn ahead of time, the later commits in which its note turns private."""
 
 
 class Outbox:
@@ -45,6 +48,10 @@ class Outbox:
         self._store_id = store_id
         self._mask = mask
         self._address = address_of(store)
+        self._ages: dict[Oid, int] = {}
+        """How many commits follow each one of the plan."""
+        self._last_ending: dict[str, int] = {}
+        """The age of the last commit that withdraws each path."""
 
     def plan(self, place: Oid | None, tip: Oid) -> list[Step]:
         """The steps from the last published commit to `tip`, oldest first."""
@@ -58,22 +65,34 @@ class Outbox:
         is_jump = place is not None and chain[-1] != place
         chain = [tip, place] if is_jump else chain if place else [*chain, None]
         # Newest first, so that each step knows what turns private after it.
-        private_later: set[str] = set()
+        self._ages = {commit: age for age, commit in enumerate(chain[:-1]) if commit}
+        self._last_ending = {}
+        private_later: dict[str, Oid] = {}
         steps = [self._step(old, new, is_jump, private_later) for new, old in pairwise(chain) if new]
         return steps[::-1]
 
-    def _step(self, old: Oid | None, new: Oid, is_jump: bool, private_later: set[str]) -> Step:
+    def _step(self, old: Oid | None, new: Oid, is_jump: bool, private_later: dict[str, Oid]) -> Step:
+        """`private_later` has the next commit in which a note that had each path turns private."""
         changes = [change for change in self._store.changes(old, new) if paths.is_note(change.path)]
         private = {
             path for path, _, entry in changes if (note := self._store.note(path, entry)) and note.private
         }
         renames = self._renames(changes)
-        ending = private | {was for now, was in renames.items() if now in private or now in private_later}
-        ending |= {path for path, _, now in changes if path in private_later and not self._public(path, now)}
+        ending = {
+            path: {new if path in private else private_later[path]}
+            for path, _, now in changes
+            if path in private or (path in private_later and not self._public(path, now))
+        }
+        for now, was in renames.items():
+            if cause := new if now in private else private_later.get(now):
+                ending.setdefault(was, set()).add(cause)
         withdrawn = {path for path, was, _ in changes if path in ending and self._public(path, was)}
-        hidden = {change.path for change in changes if change.path in private_later} | ending
-        private_later |= ending
-        return Step(old, new, is_jump, changes, renames, hidden, withdrawn, private)
+        hidden = {change.path for change in changes if change.path in private_later} | ending.keys()
+        for path, commits in ending.items():
+            private_later[path] = max(commits, key=self._ages.__getitem__)
+            self._last_ending.setdefault(path, self._ages[new])
+        causes = {path: ending[path] for path in withdrawn if new not in ending[path]}
+        return Step(old, new, is_jump, changes, renames, hidden, withdrawn, private, causes)
 
     def _renames(self, changes: list[Change]) -> dict[str, str]:
         """A note that appears with the text of one that disappears in the same commit was renamed.
@@ -134,6 +153,8 @@ class Outbox:
 
     def restatement(self, step: Step, path: str) -> Event | None:
         """The note that has a path now, for when an earlier holder of that path was withdrawn."""
+        if self._last_ending.get(path, math.inf) < self._ages[step.new]:
+            return None
         note = self._public(path, self._store.entry(step.new, path))
         return self.event(step, path, None, note, None, "", "again") if note else None
 

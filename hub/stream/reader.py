@@ -7,6 +7,7 @@ import time
 from base64 import b64decode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from nats.aio.client import Client
@@ -29,6 +30,10 @@ class Stored(NamedTuple):
     message: AnyMessage
 
 
+def _loss() -> BrokerError:
+    return BrokerError("The stream has lost messages.", "The hub rebuilds it from git. Check that it runs.")
+
+
 class Stream:
     def __init__(self, client: Client, layout: Layout) -> None:
         self.client = client
@@ -36,6 +41,8 @@ class Stream:
         self.timeout = 3 if is_clustered(client) else 10
         self.js = client.jetstream(timeout=self.timeout)
         self.layout = layout
+        self._created: datetime | None = None
+        """Of the stream as it was first read. A rebuilt one numbers its messages anew."""
 
     @classmethod
     async def find(cls, client: Client, store: str | None) -> "Stream":
@@ -63,19 +70,43 @@ class Stream:
         return await self._get(seq=sequence)
 
     async def still_holds(self, sequence: int, event: Event) -> bool:
-        """For an event that has been read: False if it has been withdrawn since.
+        """For an event that has been read: False if it has been withdrawn since. Raises if it was lost."""
+        if (found := await self.at(sequence)) and found.message.id == event.id:
+            return True
+        await self.require_whole(sequence)
+        found = await self._get(seq=sequence, next_by_subj=self.layout.file(event.path))
+        if found and found.message.id == event.id:
+            return True
+        # A broker whose files are deleted beneath it still counts their messages, so ask for proof.
+        if found and isinstance(found.message, Event) and found.message.withdrawn:
+            return False
+        raise _loss()
 
-        Being missing is not proof. A cluster's leader may not have stored it yet, and a broker whose files
-        are deleted answers the same until the hub replaces it.
-        """
+    async def erased(self) -> int:
+        """How many messages the stream has held and no longer does."""
+        state = (await self.js.stream_info(self.layout.stream)).state
+        return state.last_seq - state.messages
+
+    async def accounts_for(self, erased: int, seconds: float) -> bool:
+        """Whether the relay removed that many messages on purpose. It says so at the end of each commit."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            last = await self.last(self.layout.checkpoint)
+            if erased <= (last.message.erased if last and isinstance(last.message, Checkpoint) else 0):
+                return True
+            await asyncio.sleep(0.02)
+        return False
+
+    async def require_whole(self, sequence: int) -> None:
+        """Raise unless whatever is missing up to this message was withdrawn."""
         deadline = time.monotonic() + self.timeout
-        while not (found := await self._get(seq=sequence, next_by_subj=self.layout.file(event.path))) or (
-            found.sequence != sequence and not (isinstance(found.message, Event) and found.message.withdrawn)
-        ):
-            if time.monotonic() > deadline:
-                return False
-            await asyncio.sleep(0.05)
-        return found.sequence == sequence
+        while (info := await self.js.stream_info(self.layout.stream)).state.last_seq < sequence:
+            if time.monotonic() > deadline or info.created != self._created:
+                raise _loss()
+            await asyncio.sleep(0.02)  # In a cluster, a reader can be a moment ahead of the leader.
+        erased = info.state.last_seq - info.state.messages
+        if info.created != self._created or not await self.accounts_for(erased, self.timeout):
+            raise _loss()
 
     async def last(self, subject: str) -> Stored | None:
         return await self._get(last_by_subj=subject)
@@ -152,8 +183,10 @@ class Stream:
                     await self.js.delete_consumer(self.layout.stream, durable)
             return await self.js.add_consumer(self.layout.stream, config)
 
+        if not subject:
+            self._created = self._created or (await self.js.stream_info(self.layout.stream)).created
         info = await on_a_live_node(self.client, make)
-        reader = Reader(self, info.name, info.num_pending or 0)
+        reader = Reader(self, info.name, info.num_pending or 0, None if subject else start or 1)
         subscription = await self.client.subscribe(reader.inbox, cb=reader.receive)
         try:
             yield reader
@@ -170,8 +203,10 @@ class Reader:
     nats-py's `fetch` waits for a batch to fill and has no limit in bytes, so this sends its own pulls.
     """
 
-    def __init__(self, stream: Stream, consumer: str, pending: int) -> None:
+    def __init__(self, stream: Stream, consumer: str, pending: int, first: int | None) -> None:
+        """`first` is the number of the first message. With None, gaps are expected and mean nothing."""
         self._stream = stream
+        self._next_sequence = first
         self._consumer = consumer
         self.inbox = stream.client.new_inbox()
         self.pending = pending
@@ -224,6 +259,10 @@ class Reader:
             self.pending = pending
             self._ack_subjects[sequence] = message.reply
             batch.append(Stored(sequence, decode(message.subject, message.data)))
+        if batch and self._next_sequence:
+            if (last := batch[-1].sequence) >= self._next_sequence + len(batch):
+                await self._stream.require_whole(last)
+            self._next_sequence = last + 1
         return batch
 
     async def _pull(self) -> None:

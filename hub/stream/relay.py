@@ -1,7 +1,8 @@
 """Publishing final commits. The git log is the outbox, and the last checkpoint is the place in it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
 from itertools import islice
 
 from nats.js import api
@@ -10,7 +11,8 @@ from pygit2 import Oid
 
 from hub.errors import BrokerError
 from hub.store.repository import Store
-from hub.stream.event import AnyMessage, Event, Order, encode
+from hub.stream.due import Due
+from hub.stream.event import AnyMessage, Checkpoint, Event, Order, encode
 from hub.stream.layout import FORMAT
 from hub.stream.outbox import Outbox, Step
 from hub.stream.reader import Stream
@@ -18,6 +20,8 @@ from hub.stream.replicas import default_replicas, replicate
 
 _WINDOW = 64
 """How many messages are in flight at once."""
+_QUIET_SECONDS = 3
+"""A stream that lacks messages, and has not changed for this long, is not in the middle of a withdrawal."""
 
 
 class Relay:
@@ -32,6 +36,8 @@ class Relay:
         self._fetch = fetch
         self.place: Oid | None = None
         self._sequence = 0
+        self._erased = 0
+        self._due: Due
         self._order: list[str] = []
         self._unfinished: Oid | None = None
         """A commit that an interrupted relay left half published."""
@@ -58,7 +64,22 @@ class Relay:
             )
         await self._find_place()
 
+    async def check(self) -> None:
+        """Raises if the stream is gone, or has lost messages and is to be rebuilt."""
+        if await self._stream.erased() > self._erased:
+            await self._find_place()
+
+    async def _discard_if_damaged(self) -> None:
+        stream, before = self._stream, None
+        while (now := (await stream.erased(), await stream.last_sequence())) != before:
+            if await stream.accounts_for(now[0], _QUIET_SECONDS):
+                return
+            before = now
+        await stream.js.delete_stream(stream.layout.stream)
+        raise BrokerError("The stream has lost messages, so it is being rebuilt from git.")
+
     async def _find_place(self) -> None:
+        await self._discard_if_damaged()
         stream = self._stream
         self._sequence = await stream.last_sequence()
         checkpoint, order = (
@@ -66,6 +87,10 @@ class Relay:
             await stream.last(stream.layout.order),
         )
         self.place = checkpoint and Oid(hex=checkpoint.message.commit)
+        self._erased = (
+            checkpoint.message.erased if checkpoint and isinstance(checkpoint.message, Checkpoint) else 0
+        )
+        self._due = Due(self._store.home)
         self._order = order.message.paths if order and isinstance(order.message, Order) else []
         self._unfinished, self._published = None, set()
         if self._sequence > (start := checkpoint.sequence if checkpoint else 0):
@@ -104,6 +129,7 @@ class Relay:
             while window := await asyncio.to_thread(lambda: list(islice(messages, _WINDOW))):  # noqa: B023
                 await self._publish(outbox, window)
             self.place = stop
+        self._due.clear()
         self._unfinished, self._published = None, set()
 
     def _messages(self, outbox: Outbox, steps: list[Step], tip: Oid) -> Iterator[tuple[Step, AnyMessage]]:
@@ -115,40 +141,75 @@ class Relay:
     async def _publish(self, outbox: Outbox, window: list[tuple[Step, AnyMessage]]) -> None:
         waiting: list[AnyMessage] = []
         for step, message in window:
-            if isinstance(message, Event) and message.withdrawn:
-                await self._send(waiting)
-                waiting = []
-                if message.path in step.withdrawn or await self._has_versions(message.path):
-                    await self._withdraw(outbox, step, message, set())
-            elif not isinstance(message, Order) or message.paths != self._order:
+            if isinstance(message, Order):
+                if message.paths != self._order:
+                    async with self._erasing(waiting):
+                        await self._send([message])
+                    self._order = message.paths
+            elif isinstance(message, Checkpoint):
+                if names := self._due.pop(step.new):
+                    async with self._erasing(waiting):
+                        for name in names:
+                            await self._withdraw_name(outbox, step, name, set(), set())
+                waiting.append(message.model_copy(update={"erased": self._erased}))
+            elif not message.withdrawn:
                 waiting.append(message)
-                self._order = message.paths if isinstance(message, Order) else self._order
-        await self._send(waiting)
+            else:
+                await self._flush(waiting)
+                if message.path in step.withdrawn or await self._has_versions(message.path):
+                    async with self._erasing(waiting):
+                        causes = step.causes.get(message.path, set())
+                        await self._withdraw(outbox, step, message, causes, set())
+        await self._flush(waiting)
+
+    @asynccontextmanager
+    async def _erasing(self, waiting: list[AnyMessage]) -> AsyncIterator[None]:
+        """Count what the block removes from the stream, so that readers can tell it from a loss."""
+        await self._flush(waiting)
+        if await self._stream.erased() > self._erased:
+            raise _Overtaken
+        yield
+        self._erased = await self._stream.erased()
 
     async def _has_versions(self, path: str) -> bool:
         last = await self._stream.last(self._stream.layout.file(path))
         return bool(last and isinstance(last.message, Event) and not last.message.withdrawn)
 
-    async def _withdraw(self, outbox: Outbox, step: Step, withdrawal: Event, done: set[str]) -> None:
+    async def _withdraw(
+        self, outbox: Outbox, step: Step, withdrawal: Event, causes: set[Oid], done: set[str]
+    ) -> None:
         """Erase a note's versions, first under the names that it had before, and say so to the sinks."""
+        if withdrawal.id in self._published:
+            return  # Two notes of this commit once had this name.
         done.add(withdrawal.path)
+        self._due.add(causes, withdrawal.path)
         sequences = []
         async for sequence, message in self._stream.history(self._stream.layout.file(withdrawal.path)):
-            if message.id == withdrawal.id:
-                return  # Two notes of this commit once had this name.
+            if sequence > self._sequence:
+                raise _Overtaken
             sequences.append(sequence)
             if isinstance(message, Event) and (was := message.previous_path) and was not in done:
-                await self._withdraw(outbox, step, outbox.withdrawal(step, was), done)
-                if successor := outbox.restatement(step, was):
-                    await self._send([successor])
-        if withdrawal.path in step.private - step.withdrawn:
-            # Its last event is a delete, with no text. After a crash here, that is what brings the relay back.
-            sequences = sequences[:-1]
+                await self._withdraw_name(outbox, step, was, causes, done)
         for sequence in sequences:  # A rollup alone would leave the text in the server's files.
             await self._stream.js.delete_msg(self._stream.layout.stream, sequence)
-        if withdrawal.id not in self._published:
-            await self._send([withdrawal])
-            self._published.add(withdrawal.id)
+        await self._send_once(withdrawal)
+
+    async def _withdraw_name(
+        self, outbox: Outbox, step: Step, name: str, causes: set[Oid], done: set[str]
+    ) -> None:
+        """Withdraw a path that a note had before. Another note may have it now."""
+        await self._withdraw(outbox, step, outbox.withdrawal(step, name), causes, done)
+        if successor := outbox.restatement(step, name):
+            await self._send_once(successor)
+
+    async def _send_once(self, event: Event) -> None:
+        if event.id not in self._published:
+            await self._send([event])
+            self._published.add(event.id)
+
+    async def _flush(self, waiting: list[AnyMessage]) -> None:
+        await self._send(waiting)
+        waiting.clear()
 
     async def _send(self, messages: list[AnyMessage]) -> None:
         """Each message names the one before it, so the stream never has a gap or a repeat."""

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from hub.daemon.catch_up import catch_up
 from hub.errors import Conflict, InvalidInput, StoreError
 from tests.harness import AGENT, eventually
 
@@ -114,6 +115,15 @@ def test_writes_wait_while_the_user_has_another_commit_checked_out(user):
         user.write("b.md", "text")
     user.git("switch", "main")
     assert user.synced() == {"a.md": "two"}
+
+
+def test_sync_stages_the_commit_of_a_writer_that_was_killed_before_it_could(user, monkeypatch):
+    user.sync()
+    monkeypatch.setattr(user.memory.store.staging, "catch_up", lambda: None)
+    user.write("a.md", "one")
+    monkeypatch.undo()
+    user.wait(catch_up(user.memory, 0))
+    assert user.git("status", "--porcelain") == ""
 
 
 def test_locks_left_by_a_killed_writer_are_cleared(user):

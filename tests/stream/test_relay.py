@@ -6,8 +6,12 @@ import shutil
 import pytest
 
 from hub.daemon.report import open_stream
+from hub.delivery.records import Records
 from hub.errors import BrokerError
+from hub.stream.broker import Broker
 from hub.stream.event import Checkpoint, Order, decode
+from hub.stream.reader import Stream
+from tests.fakes.receiver import Receiver
 from tests.harness import AGENT, PRIVATE, eventually
 
 
@@ -118,6 +122,96 @@ def test_folding_the_stream_gives_the_synced_notes_through_random_changes(user):
             assert "sync: False" not in everything(user)
     rebuild(user)
     assert user.folded() == user.synced()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rebuilt_stream_withdraws_in_the_same_commits_as_one_that_grew(user, seed):
+    """Otherwise a sink that comes with a place from the old stream may find a withdrawal behind it."""
+    chance = random.Random(seed)
+    user.sync()
+    for number in range(60):
+        path, other = chance.sample([f"{name}.md" for name in "abcdef"], 2)
+        exists, action = user.memory.get(path), chance.random()
+        if exists and action < 0.15:
+            user.memory.delete(path, author=AGENT)
+        elif exists and action < 0.6 and not user.memory.get(other):
+            move(user, path, other)
+        else:
+            user.write(path, f"---\nsync: {chance.random() > 0.2}\n---\nversion {number}")
+        user.sync()
+    grown = {(event.path, event.commit, event.id) for event in user.events()}
+    rebuild(user)
+    assert {(event.path, event.commit, event.id) for event in user.events()} == grown
+
+
+def test_a_sink_between_a_move_and_its_notes_turning_private_hears_of_both_names_after_a_rebuild(
+    user, receiver
+):
+    user.configure(sinks={"hook": receiver.table(deletes=True)})
+    receiver.answer = lambda request: 200 if request.json["content"] else 400
+    user.write("old.md", "the surprise party")
+    move(user, "old.md", "new.md")
+    user.write("other.md", "text")
+    assert user.sync().sinks[0].dead_letters == 1
+    user.run("sink", "pause", "hook")
+    receiver.answer = lambda _: 200
+    user.write("new.md", PRIVATE + "the surprise party")
+    user.down()
+    shutil.rmtree(user.home.nats)
+    user.run("sink", "resume", "hook")
+    user.sync()
+    assert {payload["path"]: payload["content"] for payload in receiver.accepted} == {
+        "old.md": None,
+        "new.md": None,
+        "other.md": "text",
+    }
+
+
+def test_a_commit_that_comes_back_withdraws_its_note_again(user):
+    public = user.write("a.md", "the surprise party").commit
+    user.sync()
+    private = user.write("a.md", PRIVATE + "the surprise party").commit
+    for commit in (private, public, private):
+        user.git("reset", "--hard", commit)
+        user.sync()
+        assert ("surprise" in everything(user)) == (commit == public)
+
+
+@pytest.mark.parametrize("loss", ["everything", "one note", "the stream itself"])
+def test_what_an_outside_broker_loses_is_rebuilt_and_no_sink_passes_over_it(
+    user, nats_server, receiver, loss
+):
+    with Receiver() as mirror:
+        user.home.env.write_text(f"MEMSTREAM_NATS_URL={nats_server.url}\n")
+        user.configure(sinks={"hook": receiver.table(), "whole": mirror.table(version=1)})
+        user.write("first.md", "first")
+        user.sync()
+        user.run("sink", "pause", "hook")
+        for text in ("second", "third"):
+            user.write(f"{text}.md", text)
+        eventually(lambda: "third" in mirror.contents()[-1])
+        user.down()
+
+        async def lose():
+            async with Broker(nats_server.url).connect() as client:
+                stream = await Stream.find(client, None)
+                await (await Records.open(stream, "hook")).put("control", None)
+                if loss == "the stream itself":
+                    return await stream.js.delete_stream(stream.layout.stream)
+                subject = stream.layout.file("second.md") if loss == "one note" else None
+                await stream.js.purge_stream(stream.layout.stream, subject=subject)
+                if loss == "one note":
+                    stream.timeout = 0.2
+                    with pytest.raises(BrokerError, match="lost messages"):
+                        [stored async for stored in stream.scan()]
+
+        user.wait(lose())
+        seen = len(mirror.contents())
+        user.write("fourth.md", "fourth")
+        user.sync()
+        assert receiver.contents() == ["first", "second", "third", "fourth"]
+        assert all("second" in content for content in mirror.contents()[seen:])
+        assert user.folded() == user.synced()
 
 
 def test_rewritten_history_is_published_as_one_difference(user):
