@@ -112,7 +112,7 @@ class RemoteSync:
         needs_fetch = hurry or (not tip or tip != self._replica.store.final() if has_looked else fetch)
         last_push = self._home.load("remote").get("pushed_at")
         try:
-            self._replica.sync(fetch=needs_fetch, push=push)
+            self._replica.round(fetch=needs_fetch, push=push)
             self._fetched_at, self._last_error = began if fetch else self._fetched_at, ""
         finally:
             if push and self._home.load("remote").get("pushed_at") != last_push:

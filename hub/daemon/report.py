@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import takewhile
 from typing import Any
 
 from pydantic import BaseModel
-from pygit2 import Oid
+from pygit2 import Commit, Oid
 
 from hub import launcher
 from hub.config import config_version, variables
@@ -20,6 +20,7 @@ from hub.home import Home
 from hub.importer.status import SourceStatus, source_statuses
 from hub.memory import health
 from hub.memory.service import Memory
+from hub.store import unpushed
 from hub.store.repository import Store
 from hub.stream.broker import Broker
 from hub.stream.reader import Stream
@@ -113,7 +114,7 @@ def _local_report(memory: Memory) -> Report:
         remote=store.remote_url,
     )
     if store.remote_url:
-        summary.unpushed, summary.unpushed_seconds = _distance(store, head, store.final())
+        summary.unpushed, summary.unpushed_seconds = _waiting(unpushed.commits(store, head, store.final()))
     behind = ["remote"] if summary.unpushed else []
     for source in sources:
         if source.state in ("importing", "stopped") and not source.caught_up:
@@ -130,19 +131,18 @@ def _local_report(memory: Memory) -> Report:
     )
 
 
-def _distance(store: Store, tip: Oid, place: Oid | None) -> tuple[int, float]:
-    """How many commits follow `place`, and the age of the oldest."""
-    times = [
-        commit.commit_time
-        for commit in takewhile(lambda commit: commit.id != place, store.first_parents(tip))
-    ]
-    return len(times), round(max(0, time.time() - times[-1]), 1) if times else 0
+def _waiting(commits: Iterable[Commit]) -> tuple[int, float]:
+    """How many there are, and the age of the oldest."""
+    times = [commit.commit_time for commit in commits]
+    return len(times), round(max(0, time.time() - min(times)), 1) if times else 0
 
 
 async def add_stream(status: Report, store: Store, stream: Stream, configured: list[str]) -> None:
     last, final = await stream.last(stream.layout.checkpoint), store.final()
     place = last and Oid(hex=last.message.commit)
-    behind, lag = _distance(store, final, place) if final else (0, 0)
+    behind, lag = _waiting(
+        takewhile(lambda commit: commit.id != place, store.first_parents(final) if final else ())
+    )
     info = await stream.js.stream_info(stream.layout.stream)
     sinks = await asyncio.gather(*map(control.status_of, await control.all_records(stream, configured)))
     status.sinks = list(sinks)

@@ -1,11 +1,12 @@
 """Keeping the clone and its remote the same. The network is never used under the store's lock."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pygit2 import Commit, Oid
+from pygit2 import Oid
 
 from hub import launcher, locks
 from hub.config import variables
@@ -14,10 +15,12 @@ from hub.home import Home
 from hub.memory.committer import Committer
 from hub.memory.rebase import Rebase
 from hub.notes import index_file, paths, secrets
+from hub.store import unpushed
 from hub.store.remote import Remote, RemoteMoved, Unreachable
 from hub.store.repository import FINAL_REF, Author, Store
 
 _RACES = 5
+_SHORTEST_PART = 0.25
 
 
 class Replica:
@@ -25,6 +28,8 @@ class Replica:
         self._home = home
         self.store = Store(home)
         self.committer = Committer(self.store, starts_hub=False)
+        self._patience = math.inf
+        """How long to rebase before pushing what is ready. Someone who pushes often would outrun a long rebase."""
 
     @property
     def has_unpushed(self) -> bool:
@@ -47,11 +52,19 @@ class Replica:
             os.close(lock)
 
     def sync(self, *, fetch: bool, push: bool) -> None:
-        """One round. What came of it is recorded for `status` and for the next write's result."""
+        """As many rounds as it takes."""
+        while self.round(fetch=fetch, push=push):
+            pass
+
+    def round(self, *, fetch: bool, push: bool) -> bool:
+        """Push at most once. True means that it was only a part of the backlog.
+
+        What came of it is recorded for `status` and for the next write's result.
+        """
         with self.alone():
             began, state = time.time(), self._home.load("remote")
             try:
-                self._exchange(state, fetch=fetch, push=push)
+                was_part = self._exchange(state, fetch=fetch, push=push)
             except MemstreamError as error:
                 state |= {
                     "problem": error.problem("remote"),
@@ -61,44 +74,55 @@ class Replica:
             else:
                 if push or not self.has_unpushed:  # A good fetch says nothing about a refused push.
                     state |= {"problem": None, "blocked": False}
+                return was_part
             finally:
                 self._home.save("remote", state | ({"synced_at": began} if fetch and push else {}))
                 launcher.ring(self._home)
 
-    def _exchange(self, state: dict[str, object], *, fetch: bool, push: bool) -> None:
+    def _exchange(self, state: dict[str, object], *, fetch: bool, push: bool) -> bool:
         store, remote = self.store, self.remote()
         for races in range(_RACES):
-            seen = store.ref(FINAL_REF)
-            if fetch or races or not (seen and store.descends(store.head(), seen)):
-                self.integrate(remote.fetch(store.branch), state)
-            head, seen = store.head(), store.ref(FINAL_REF)
-            if push and head != seen:
+            seen, part, began = store.ref(FINAL_REF), None, time.monotonic()
+            has_diverged = not (seen and store.descends(store.head(), seen))
+            if looks := fetch or races or has_diverged:
+                is_between_parts = has_diverged and self._patience < math.inf and not state.get("blocked")
+                seconds = self._patience if push else 0 if is_between_parts else math.inf
+                part = self.integrate(remote.fetch(store.branch), state, seconds)
+            tip, seen = part or store.head(), store.ref(FINAL_REF)
+            if push and tip != seen:
                 state["pushed_at"] = time.time()
                 try:
-                    remote.push(head, store.branch, seen)
+                    remote.push(tip, store.branch, seen)
                 except RemoteMoved:
+                    if looks:
+                        self._patience = max(_SHORTEST_PART, (time.monotonic() - began) / 2)
                     if races == _RACES - 1:
                         raise
                     continue
-                store.set_ref(FINAL_REF, seen := head)
-            if head == seen:
+                store.set_ref(FINAL_REF, seen := tip)
+                self._patience = self._patience * 2 if part else math.inf
+            if tip == seen and not part:
                 store.joining.unlink(missing_ok=True)
-            return
+            break
+        return part is not None
 
-    def integrate(self, tip: Oid | None, state: dict[str, object]) -> None:
-        """Put our unpushed commits after the remote's tip."""
+    def integrate(self, tip: Oid | None, state: dict[str, object], seconds: float = math.inf) -> Oid | None:
+        """Put our unpushed commits after the remote's tip.
+
+        If that takes more than `seconds`, the branch stays, and what is ready is returned to be pushed as a part.
+        """
         store = self.store
-        seen = store.ref(FINAL_REF)
+        seen, part = store.ref(FINAL_REF), None
         if tip is None:
             if seen:  # Pushing again would bring back whatever it was deleted to be rid of.
                 raise RemoteError(
                     f"The branch {store.branch} is gone from the remote.",
                     f"To push this clone's whole history there, run `memstream init --remote {store.remote_url}`.",
                 )
-            return
+            return None
         was_forced = bool(seen and not store.descends(tip, seen))
-        if was_forced or not store.descends(store.head(), tip):
-            self._rebase(tip, seen, was_forced)
+        if was_forced or (seconds and not store.descends(store.head(), tip)):
+            part = self._rebase(tip, seen, was_forced, math.inf if was_forced else seconds)
         if was_forced:
             state["forced_at"] = time.time()
             state["forced"] = Problem(
@@ -108,19 +132,24 @@ class Replica:
             )
         if tip != seen:
             store.set_ref(FINAL_REF, tip)
+        return part
 
-    def _rebase(self, tip: Oid, seen: Oid | None, was_forced: bool) -> None:
+    def _rebase(self, tip: Oid, seen: Oid | None, was_forced: bool, seconds: float) -> Oid | None:
+        """Nothing that the remote ever had is replayed, so what it scrubbed stays gone."""
         store, rebase = self.store, Rebase(self.committer, tip, was_forced=was_forced)
         self.committer.absorb(store.work.suspects())
-        early = store.head()
-        for commit in self._commits(early, tip, seen):  # Most of the work, while writers carry on.
+        early, deadline = store.head(), time.monotonic() + seconds
+        for commit in unpushed.commits(store, early, tip, seen):  # Most of the work, while writers carry on.
             rebase.replay(commit)
+            if time.monotonic() > deadline and rebase.tip != tip and commit.id != early:
+                unpushed.announce_part(store, rebase.tip, commit.id)
+                return rebase.tip
         with store.lock():
             self.committer.absorb(
                 [paths.INDEX, *(change.path for change in store.changes(store.head(), rebase.tip))]
             )
             head = store.head()
-            for commit in self._commits(head, tip, seen, early):
+            for commit in unpushed.commits(store, head, tip, seen, early):
                 rebase.replay(commit)
             try:
                 store.advance(head, rebase.tip)
@@ -129,19 +158,8 @@ class Replica:
                     f"Cannot check out the remote's changes: {error}.", "Check the disk."
                 ) from error
             store.staging.catch_up()
-
-    def _commits(self, head: Oid, *known: Oid | None) -> list[Commit]:
-        """Oldest first. Nothing that the remote ever had is among them, so what it scrubbed stays gone."""
-        walker = self.store.repo.walk(head)
-        for commit in filter(None, known):
-            walker.hide(commit)
-        chain = {commit.id for commit in walker}
-        found = []
-        for candidate in self.store.first_parents(head):
-            if candidate.id not in chain:
-                break
-            found.append(candidate)
-        return found[::-1]
+        unpushed.forget_parts(store)
+        return None
 
     def repair(self) -> tuple[int, list[str]]:
         """Replace the unpushed commits by one with their outcome, masked. Returns their number, and what was masked.
@@ -153,8 +171,9 @@ class Replica:
             self.sync(fetch=True, push=False)
         with self.alone(), store.lock():
             self.committer.absorb()
+            self.integrate(store.ref(FINAL_REF), {})  # It may be offline, between two parts.
             head, seen = store.head(), store.ref(FINAL_REF)
-            count, masked = len(self._commits(head, seen)), []
+            count, masked = len(unpushed.commits(store, head, seen)), []
             if count:
                 base = seen or store.write_commit(None, {}, "Start a memory", Author("memstream", "cli"))
                 entries = {path: new for path, _, new in store.changes(base, head) if path != paths.INDEX}

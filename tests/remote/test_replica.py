@@ -1,13 +1,18 @@
 import random
 import re
+import time
+from collections import Counter
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
 from hub.config import save_variable
 from hub.errors import RemoteError
-from hub.memory import editing
+from hub.memory import editing, replica
 from hub.memory.merge import is_conflict_copy
+from hub.memory.rebase import Rebase
+from hub.store.remote import Remote
 from tests.harness import AGENT, PRIVATE, eventually, git
 
 LINES = "one\n\ntwo\n\nthree\n"
@@ -134,6 +139,80 @@ def test_repair_takes_a_refused_secret_out_of_unpushed_history(machine, server):
         user.exchange()
     assert user.json("repair")["replaced"] == 3
     assert git(server.repository, "show", "trunk:a.md", "trunk:b.md") == "cleanother"
+
+
+@pytest.fixture
+def outrun(machine, server, tmp_path, monkeypatch):
+    """A machine with a backlog. Someone else pushes whenever it has replayed more than five commits in a row."""
+    user, clone, replay, replayed = (
+        machine("laptop"),
+        server.clone(tmp_path / "busy"),
+        Rebase.replay,
+        Counter(),
+    )
+
+    def push_elsewhere():
+        git(clone, "pull", "--quiet")
+        (clone / "busy.md").write_text(str(replayed.total()))
+        git(clone, "add", "busy.md")
+        git(clone, "commit", "-m", "Elsewhere")
+        git(clone, "push")
+
+    def slowly(rebase, commit):
+        replay(rebase, commit)
+        replayed[rebase] += 1
+        if replayed[rebase] == 6:
+            push_elsewhere()
+
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: replayed.total() * 0.2)
+    monkeypatch.setattr(Rebase, "replay", slowly)
+    monkeypatch.setattr(replica, "time", clock)
+    for number in range(20):
+        user.write("a.md", f"version {number}", message=f"Say {number}")
+    push_elsewhere()
+    return user
+
+
+def pushed_messages(server):
+    return git(server.repository, "log", "--reverse", "--format=%s", "trunk", "--", "a.md").splitlines()
+
+
+def test_a_backlog_that_others_outrun_goes_up_in_parts(outrun, server):
+    assert outrun.replica.round(fetch=True, push=True)
+    outrun.replica.round(fetch=True, push=False)
+    assert 0 < outrun.status().store.unpushed == 20 - len(pushed_messages(server)) < 20
+    outrun.write("a.md", "version 20", message="Say 20")
+    outrun.exchange()
+    assert pushed_messages(server) == [f"Say {number}" for number in range(21)]
+    assert outrun.git("rev-parse", "HEAD") == git(server.repository, "rev-parse", "trunk")
+    assert sorted(outrun.texts()) == ["a.md", "busy.md"]
+    assert "parts" not in outrun.git("for-each-ref")
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+def test_a_part_is_sent_once_though_its_process_dies(outrun, server, monkeypatch, arrived):
+    assert outrun.replica.round(fetch=True, push=True)
+    push = Remote.push
+
+    def die(*arguments):
+        if arrived:
+            push(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Remote, "push", die)
+        outrun.exchange()
+    replica.Replica(outrun.home).sync(fetch=False, push=True)
+    assert pushed_messages(server) == [f"Say {number}" for number in range(20)]
+    assert sorted(outrun.texts()) == ["a.md", "busy.md"]
+
+
+def test_repair_between_two_parts_undoes_nobodys_change(outrun, server):
+    assert outrun.replica.round(fetch=True, push=True)
+    server.down = True
+    assert replica.Replica(outrun.home).repair()[0] == 20 - len(pushed_messages(server))
+    assert sorted(outrun.texts()) == ["a.md", "busy.md"]
+    assert outrun.texts()["a.md"] == "version 19"
 
 
 def test_write_pushed_waits_for_the_remote(pair, server):

@@ -103,7 +103,7 @@ def the_disk_fills(world, chance):
 @fault
 def the_remote_fails(world, chance):
     remote, token = world.remote, world.remote.token
-    match chance.choice(["down", "hanging", "token", "protected"]):
+    match chance.choice(["down", "hanging", "token", "protected", "secret"]):
         case "down":
             remote.down = True
         case "hanging":
@@ -112,6 +112,8 @@ def the_remote_fails(world, chance):
             remote.token = "expired"
         case "protected":
             remote.refuse("GH006: Protected branch update failed")
+        case "secret":
+            remote.refuse("GH013: Repository rule violations found. GITHUB PUSH PROTECTION")
     yield
     remote.down, remote.token = False, token
     remote.answering.set()

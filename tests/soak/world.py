@@ -15,7 +15,7 @@ from tests.fakes.notion import FakeNotion
 from tests.fakes.receiver import Receiver
 from tests.fakes.s3 import S3
 from tests.fakes.slack import Slack
-from tests.harness import User, eventually
+from tests.harness import User
 from tests.soak import writers
 from tests.soak.checker import Checker
 from tests.soak.faults import FAULTS
@@ -29,8 +29,6 @@ class World(ExitStack):
         super().__init__()
         self.seed, self.small_disk = seed, small_disk
         self.finished, self.disk_full_until, self.faults = threading.Event(), 0.0, Counter()
-        self.may_write = threading.Event()
-        self.may_write.set()
         fakes = (
             GitServer(folder / "remote"),
             Receiver(),
@@ -103,12 +101,8 @@ class World(ExitStack):
         time.sleep(seconds)
 
     def _wait_for_sinks(self):
-        """Or, once the history is long, faults would strike only a stream being rebuilt or an endless rebase."""
-        self.may_write.clear()
+        """Or, once the history is long, faults would strike only a stream being rebuilt. The writers go on."""
         self.user.wait(wait_for_hub(self.user.home, 600))
-        store = self.user.memory.store
-        eventually(lambda: store.final() == store.head() or self._pass(0.3), timeout=600)
-        self.may_write.set()
 
     def _write_until(self, writes):
         deadline = time.monotonic() + 600

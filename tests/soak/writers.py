@@ -42,8 +42,7 @@ class Writer(threading.Thread):
     def run(self):
         try:
             while not self.world.finished.wait(self.pause):
-                if self.world.may_write.wait(0.1):
-                    self.step()
+                self.step()
         except Exception as error:
             self.crash = error
         finally:

@@ -197,10 +197,13 @@ def test_what_an_outside_broker_loses_is_rebuilt_and_no_sink_passes_over_it(
                 stream = await Stream.find(client, None)
                 await (await Records.open(stream, "hook")).put("control", None)
                 if loss == "the stream itself":
-                    return await stream.js.delete_stream(stream.layout.stream)
-                subject = stream.layout.file("second.md") if loss == "one note" else None
-                await stream.js.purge_stream(stream.layout.stream, subject=subject)
-                if loss == "one note":
+                    await stream.js.delete_stream(stream.layout.stream)
+                elif loss == "everything":
+                    await stream.js.purge_stream(stream.layout.stream)
+                else:
+                    await stream.js.purge_stream(
+                        stream.layout.stream, subject=stream.layout.file("second.md")
+                    )
                     stream.timeout = 0.2
                     with pytest.raises(BrokerError, match="lost messages"):
                         [stored async for stored in stream.scan()]
