@@ -19,11 +19,12 @@ def main() -> None:
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     )
-    for name in names:
-        if not name.startswith("_") and (run := getattr(import_module(f"benchmarks.{name}"), "run", None)):
-            print(f"\n## {name} (load average {os.getloadavg()[0]:.1f})", flush=True)
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                run(Path(scratch))
+    # Cleared only at the end: after many deletions, ext4 without a journal makes files slowly for minutes.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        for name in [name for name in names if not name.startswith("_")]:
+            if run := getattr(import_module(f"benchmarks.{name}"), "run", None):
+                print(f"\n## {name} (load average {os.getloadavg()[0]:.1f})", flush=True)
+                run(Path(tempfile.mkdtemp(dir=scratch)))
 
 
 main()
