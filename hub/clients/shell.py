@@ -29,6 +29,8 @@ _SECRET_PLACES = tuple(
         r"(?i:authorization): *+(?:\w{1,20}+ )?",
         r"(?<!\S)(?:-u|--user)[ =]?[\"']?[^\s:]{0,100}+:",
         r"\b(?:mysql\w{0,8}|mariadb|mongosh|sshpass|login)\b[^\n&]{0,200}? -p ?",
+        r"(?<!\w)pass:",
+        r"(?i:_auth(?:token)?|_password)[ \t]++",
         r"\bredis-cli\b[^\n&]{0,200}? -a ",
     )
 )

@@ -112,7 +112,8 @@ class RemoteSync:
         needs_fetch = hurry or (not tip or tip != self._replica.store.final() if has_looked else fetch)
         last_push = self._home.load("remote").get("pushed_at")
         try:
-            self._replica.round(fetch=needs_fetch, push=push)
+            if self._replica.round(fetch=needs_fetch, push=push):
+                self._hurry |= hurry  # Whoever waits wants the other parts too.
             self._fetched_at, self._last_error = began if fetch else self._fetched_at, ""
         finally:
             if push and self._home.load("remote").get("pushed_at") != last_push:

@@ -138,19 +138,20 @@ def _waiting(commits: Iterable[Commit]) -> tuple[int, float]:
 
 
 async def add_stream(status: Report, store: Store, stream: Stream, configured: list[str]) -> None:
-    last, final = await stream.last(stream.layout.checkpoint), store.final()
-    place = last and Oid(hex=last.message.commit)
+    tally, (_, last), final = await stream.tally(), await stream.last_checkpoint() or (0, None), store.final()
+    place = last and Oid(hex=last.commit)
     behind, lag = _waiting(
         takewhile(lambda commit: commit.id != place, store.first_parents(final) if final else ())
     )
-    info = await stream.js.stream_info(stream.layout.stream)
+    if last and tally.missing > last.erased:  # It is about to be rebuilt, or a withdrawal is under way.
+        behind = max(behind, 1)
     sinks = await asyncio.gather(*map(control.status_of, await control.all_records(stream, configured)))
     status.sinks = list(sinks)
     status.stream = StreamStatus(
         broker=str(Broker.of(store.home)),
         name=stream.layout.stream,
-        messages=info.state.messages,
-        commit=last and last.message.commit,
+        messages=tally.last - tally.missing,
+        commit=last and last.commit,
         behind=behind,
         lag_seconds=lag,
     )

@@ -1,5 +1,6 @@
 """What a sink is: a pydantic model of its settings, with one method."""
 
+import fnmatch
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PrivateAttr, SecretStr
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PrivateAttr, SecretStr, field_validator
 
 from hub.delivery.threads import in_thread
 from hub.notes.note import Note
@@ -73,6 +74,14 @@ class Sink(BaseModel):
     _state: State = PrivateAttr(default_factory=State)
     _worker: ThreadPoolExecutor = PrivateAttr(default_factory=lambda: ThreadPoolExecutor(1))
     _made_from: "tuple[type[Sink], Mapping[str, Any]] | None" = PrivateAttr(default=None)
+
+    @field_validator("include", "exclude")
+    @classmethod
+    def _one_pattern_each(cls, patterns: list[str]) -> list[str]:
+        """Taken literally, these would quietly let through what was meant to stay out."""
+        if any("," in pattern or pattern.startswith("!") for pattern in patterns):
+            raise ValueError("give each pattern by itself, with no `,` or leading `!`; `?` matches those")
+        return patterns
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -208,12 +217,20 @@ def _tag_set(tags: Iterable[str]) -> set[str]:
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
+def _glob_part(part: str) -> str:
+    if part.startswith("["):  # A choice of letters, or the brackets in a name.
+        return f"(?:{re.escape(part)}|{fnmatch.translate(part)[:-2]})"
+    return _GLOB_PARTS.get(part) or re.escape(part)
+
+
 @cache
 def _globs(*patterns: str) -> re.Pattern[str]:
     """As in .gitignore: a folder covers what is in it, and a pattern with no slash matches at any depth."""
     choices = []
     for pattern in patterns:
         anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-        parts = re.split(r"(\*\*/|\*\*|\*|\?)", anywhere + pattern.removeprefix("./").strip("/"))
-        choices.append("".join(_GLOB_PARTS.get(part) or re.escape(part) for part in parts))
+        parts = re.split(
+            r"(\*\*/|\*\*|\*|\?|\[[^\[\]/]+\])", anywhere + pattern.removeprefix("./").strip("/")
+        )
+        choices.append("".join(map(_glob_part, parts)))
     return re.compile(f"(?:{'|'.join(choices)})(?:/.*)?", re.IGNORECASE)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from pygit2 import Oid
+
 from hub import locks
 from hub.errors import InvalidInput
 from hub.importer.contract import Bad, File, Item, LeftOut, Record, Removed, Source
@@ -16,11 +18,13 @@ from hub.importer.layout import Layout, digest
 from hub.importer.ledger import Imported, Ledger, trailer
 from hub.importer.render import render
 from hub.importer.summary import DELETED_HERE, EDITED_HERE, OLDER, PATH_TAKEN, Passed, Summary
+from hub.memory.merge import make_private
 from hub.memory.service import Memory
 from hub.memory.transaction import Transaction
-from hub.notes import index_file, paths
+from hub.notes import frontmatter, index_file, paths
 from hub.notes.note import Note, check_size, decode
 from hub.store.repository import Author
+from hub.store.trees import Entry
 
 BATCH_NOTES = 500
 BATCH_CHARACTERS = 4_000_000
@@ -104,6 +108,8 @@ class _Pass:
         self._layout = Layout(importer.kind if into is None else into, [*self._here, *ledger.notes])
         self._seen: set[str] = set()
         self._batch: list[_Change] = []
+        self._hidden: list[str] = []
+        """Edited here, and private at the source since. They keep their edits, and turn private too."""
         self._characters = 0
         self._settled = 0
         self.summary = Summary()
@@ -201,6 +207,20 @@ class _Pass:
                 message = f"{subject}\n\n{trailer(importer.kind, self._owner)}"
                 commit = transaction.commit(message, Author(importer.name, "import"))
         self._ledger.save(commit)
+        if self._hidden and not importer.dry_run:
+            with (
+                self._memory.transaction() as transaction
+            ):  # With no trailer: they do not become the import's.
+                for note in filter(None, map(transaction.read, self._hidden)):
+                    transaction.put(note.path, make_private(note.content), dated=False)
+                transaction.commit(f"Follow {importer.name}", Author(importer.name, "import"))
+        self._hidden = []
+
+    def _was_promoted(self, note: Note) -> bool:
+        store, sha = self._memory.store, self._ledger.notes[note.path].sha or ""
+        imported = store.note(note.path, Entry(Oid(hex=sha))) if store.has(sha) else None
+        says_yes = imported and frontmatter.sync_setting(imported.content)
+        return bool(frontmatter.sync_setting(note.content) and not says_yes)
 
     def _apply(self, transaction: Transaction, change: _Change) -> str | None:
         """Make the change, or say why not. This runs under the store's lock, so nothing slips in between."""
@@ -227,6 +247,12 @@ class _Pass:
         if note is current:
             self.summary.unchanged += 1
         elif current and not is_ours:
+            if (
+                not_ours == EDITED_HERE
+                and note.private
+                and not (current.private or self._was_promoted(current))
+            ):
+                self._hidden.append(path)
             return not_ours
         elif current and change.about.id and _is_older(note, current):
             return OLDER

@@ -64,7 +64,8 @@ class Committer:
         author: Author,
         *,
         moves: Mapping[str, str] | None = None,
-        keep: frozenset[str] = frozenset(),
+        keep: Collection[str] = (),
+        leave: Collection[str] = (),
     ) -> Oid:
         """Called under the store's lock."""
         _ = self.config
@@ -80,7 +81,7 @@ class Committer:
             order = self._order[1]
         order = [(moves or {}).get(path, path) for path in order]
         commit = self.catalog.commit(head, entries, order, message, author)
-        self.store.advance(head, commit, keep=keep)
+        self.store.advance(head, commit, keep=keep, leave=leave)
         self._order = (self._index_on_disk(commit), order)
         self.wake_hub()
         return commit
@@ -149,6 +150,8 @@ class Committer:
                         edits |= self._hand_edit(path, store.entry(head, path))
                     except InvalidInput as error:
                         problems.append(error.problem(path))
+                        self._follow_privacy(path)
+                        head = store.head()
             gone = [path for path, entry in edits.items() if entry is None]
             if gone and not is_complete:
                 return self.absorb()  # Only the whole picture tells a rename or an accident from a deletion.
@@ -158,7 +161,7 @@ class Committer:
             if edits or reordered:
                 verb = "Delete" if gone and len(edits) == len(gone) else "Update"
                 subject = next(iter(edits), paths.INDEX) if len(edits) < 2 else f"{len(edits)} notes"
-                self.commit(edits, f"{verb} {subject}", BY_HAND, keep=frozenset(edits))
+                self.commit(edits, f"{verb} {subject}", BY_HAND, keep=edits)
             elif paths.INDEX in suspects:
                 self._restore_index(head)
             return problems
@@ -195,10 +198,24 @@ class Committer:
         data = self.store.work.read(path)
         if data is None:
             return {path: None}
+        if entry is None and self.store.repo.path_is_ignored(path):
+            raise InvalidInput(
+                f"{path} is a file in the clone that git is told to ignore.",
+                "Choose another path, or take it out of .gitignore.",
+            )
         text = decode(path, data)
         frontmatter.refuse_alias_bomb(text)
         self._refuse_secrets(path, text)
         return {path: self.store.blob(keep_private(text, previous).encode())}
+
+    def _follow_privacy(self, path: str) -> None:
+        """An edit that cannot be committed still turns its note private."""
+        store = self.store
+        with suppress(InvalidInput):
+            text, note = store.work.read(path) or b"", store.note(path, store.entry(store.head(), path))
+            if note and not note.private and frontmatter.sync_setting(text.decode(errors="replace")) is False:
+                entry = store.blob(frontmatter.set_field(note.content, "sync", False).encode())
+                self.commit({path: entry}, f"Update {path}", BY_HAND, leave=[path])
 
     def _refuse_secrets(self, path: str, text: str) -> None:
         if self.config.mask_secrets and (found := secrets.mask(text)[1]):

@@ -9,12 +9,8 @@ from hub.notes.outline import outline
 
 def append(transaction: Transaction, path: str, text: str) -> Written:
     note = transaction.require(path)
-    if frontmatter.sync_setting(text) is False and not note.private:
-        raise InvalidInput(
-            f"The text says `sync: false`, but {path} is synced.", "Save it as a note of its own."
-        )
     gap = "" if not note.content or note.content.endswith("\n") else "\n"
-    return transaction.put(path, note.content + _in_style(gap + _as_lines(text), note.content))
+    return _put(transaction, path, note.content + _in_style(gap + _as_lines(text), note.content), text)
 
 
 def replace(transaction: Transaction, path: str, old: str, text: str) -> Written:
@@ -30,7 +26,9 @@ def replace(transaction: Transaction, path: str, old: str, text: str) -> Written
         raise InvalidInput(
             f"That text occurs more than once in {path}.", "Include more of what surrounds it."
         )
-    return transaction.put(path, content[:start] + _in_style(text, content) + content[start + len(old) :])
+    changed = content[:start] + _in_style(text, content) + content[start + len(old) :]
+    # With no fences around it, `sync: false` may be a correction to a quoted setting.
+    return _put(transaction, path, changed, text if frontmatter.read(text) else "")
 
 
 def replace_section(transaction: Transaction, path: str, heading: str, text: str) -> Written:
@@ -57,7 +55,16 @@ def replace_section(transaction: Transaction, path: str, heading: str, text: str
     section = "\n" * spaced + _as_lines(text.strip("\r\n")) + "\n" * (end < len(lines))
     before = note.content[: len(note.content) - len(note.body)] + "".join(lines[:start])
     section = section if before.endswith(("\n", "\r")) else f"\n{section}"
-    return transaction.put(path, before + _in_style(section, note.content) + "".join(lines[end:]))
+    return _put(transaction, path, before + _in_style(section, note.content) + "".join(lines[end:]), text)
+
+
+def _put(transaction: Transaction, path: str, content: str, added: str) -> Written:
+    note, masked = transaction.prepare(path, content)
+    if frontmatter.sync_setting(added) is False and not note.private:
+        raise InvalidInput(
+            f"The text says `sync: false`, but {path} is synced.", "Save it as a note of its own."
+        )
+    return transaction.put_prepared(note, masked)
 
 
 def _as_lines(text: str) -> str:

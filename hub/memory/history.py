@@ -120,7 +120,8 @@ def restore(transaction: Transaction, store: Store, path: str, commit: str | Non
     if commit:
         wanted = version(store, revision(store, path, commit))
     else:
-        wanted = store.note(latest.changes[0].path, latest.changes[0].old)
+        edits = (found.changes[0] for found in revisions(store, path) if len(found.changes) == 1)  # No moves.
+        wanted = next((store.note(name, old) for name, old, _ in edits), None)
     if wanted is None:
         raise NotFound(f"{path} has no earlier version.", "See its history.")
     last = current or version(store, latest)

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from hub.errors import InvalidInput
 from hub.memory.transaction import Transaction, Written
 from hub.notes import frontmatter, paths
-from hub.notes.note import MAX_BYTES, check_size, encode
+from hub.notes.note import MAX_BYTES, Note, check_size, encode
 
 _TRIES = 1000
 
@@ -26,9 +26,20 @@ def append(transaction: Transaction, content: str) -> Written:
             current = transaction.read(path)
             if current is None:
                 return transaction.put(path, content, dated=len(content.encode()) < MAX_BYTES - 100)
-            if current.private or not private:
+            if (current.private or not private) and _belongs(content, current):
                 return transaction.put(path, _join(current.content, content))
     raise InvalidInput("The general notes are full.", "Give a path.")
+
+
+def _belongs(addition: str, note: Note) -> bool:
+    """One text's project, type or last day must not become another's."""
+    fields = frontmatter.read(addition)
+    for key in ("project", "type", "ttl", "superseded_by"):
+        own, there = fields.get(key), note.fields.get(key)
+        is_renewed = key == "ttl" and str(there).endswith("d")  # It counts from each write.
+        if own != there and (own or not is_renewed):
+            return False
+    return True
 
 
 def _join(existing: str, addition: str) -> str:

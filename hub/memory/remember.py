@@ -51,6 +51,7 @@ def remember(
     if memory.committer.config.mask_secrets:
         text, masked = secrets.mask(text)  # Now, because the path and the topic are cut from it.
     text = text.strip()
+    private = private or frontmatter.sync_setting(text) is False
     name = projects.resolve(memory, project)
     same_place = Filter(type=type, projects=projects.names(memory, project), retired=True)
     fingerprint = facts.fingerprint(text, type)
@@ -123,7 +124,7 @@ def _place(
     digest = facts.fingerprint(f"{fingerprint} {type} {project}", type)
     folder = _file_name(project.rpartition("/")[2]) if project else projects.GLOBAL
     # Folders stay small, because a commit writes out each folder that it changes.
-    stem = f"{FOLDER}/{folder}/{type}/{digest[0]}/{_file_name(text)}-{digest[1:9]}"
+    stem = f"{FOLDER}/{folder}/{type}/{digest[0]}/{_file_name(frontmatter.body(text))}-{digest[1:9]}"
     for number in count(1):
         path = f"{stem}{f'-{number}' if number > 1 else ''}.md"
         note = transaction.read(path)
@@ -152,7 +153,8 @@ def _file_name(text: str) -> str:
 
 
 def _topic(text: str) -> str:
-    line = " ".join(text[:1000].splitlines()[0].lstrip("# ").split()) or "Fact"
+    lines = frontmatter.body(text).strip()[:1000].splitlines()
+    line = " ".join("".join(lines[:1]).lstrip("# ").split()) or "Fact"
     return line if len(line) <= _TOPIC_CHARACTERS else line[:_TOPIC_CHARACTERS].rsplit(" ", 1)[0] + "…"
 
 

@@ -1,6 +1,5 @@
 """Keeping the clone and its remote the same. The network is never used under the store's lock."""
 
-import math
 import os
 import time
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from hub.config import variables
 from hub.errors import MemstreamError, Problem, RemoteError, StoreError
 from hub.home import Home
 from hub.memory.committer import Committer
+from hub.memory.parts import Parts
 from hub.memory.rebase import Rebase
 from hub.notes import index_file, paths, secrets
 from hub.store import unpushed
@@ -20,7 +20,6 @@ from hub.store.remote import Remote, RemoteMoved, Unreachable
 from hub.store.repository import FINAL_REF, Author, Store
 
 _RACES = 5
-_SHORTEST_PART = 0.25
 
 
 class Replica:
@@ -28,8 +27,7 @@ class Replica:
         self._home = home
         self.store = Store(home)
         self.committer = Committer(self.store, starts_hub=False)
-        self._patience = math.inf
-        """How long to rebase before pushing what is ready. Someone who pushes often would outrun a long rebase."""
+        self._parts = Parts(self.committer)
 
     @property
     def has_unpushed(self) -> bool:
@@ -80,49 +78,60 @@ class Replica:
                 launcher.ring(self._home)
 
     def _exchange(self, state: dict[str, object], *, fetch: bool, push: bool) -> bool:
-        store, remote = self.store, self.remote()
+        remote = self.remote()
         for races in range(_RACES):
-            seen, part, began = store.ref(FINAL_REF), None, time.monotonic()
-            has_diverged = not (seen and store.descends(store.head(), seen))
-            if looks := fetch or races or has_diverged:
-                is_between_parts = has_diverged and self._patience < math.inf and not state.get("blocked")
-                seconds = self._patience if push else 0 if is_between_parts else math.inf
-                part = self.integrate(remote.fetch(store.branch), state, seconds)
-            tip, seen = part or store.head(), store.ref(FINAL_REF)
-            if push and tip != seen:
-                state["pushed_at"] = time.time()
-                try:
-                    remote.push(tip, store.branch, seen)
-                except RemoteMoved:
-                    if looks:
-                        self._patience = max(_SHORTEST_PART, (time.monotonic() - began) / 2)
-                    if races == _RACES - 1:
-                        raise
-                    continue
-                store.set_ref(FINAL_REF, seen := tip)
-                self._patience = self._patience * 2 if part else math.inf
-            if tip == seen and not part:
-                store.joining.unlink(missing_ok=True)
-            break
+            seen = self.store.ref(FINAL_REF)
+            is_part = push and self._parts.prepare()
+            fetch = (
+                fetch or is_part or races > 0 or not (seen and self.store.descends(self.store.head(), seen))
+            )
+            tip = remote.fetch(self.store.branch) if fetch else seen
+            # Between two parts the branch here is not rebased, which would take as long as the whole backlog.
+            is_between = not push and self._parts.last and not state.get("blocked")
+            part = None
+            if (is_part or is_between) and tip and seen and self.store.descends(tip, seen):
+                self.store.set_ref(FINAL_REF, tip)
+                part = self._parts.build(tip) if is_part else None
+            elif fetch:
+                self.integrate(tip, state)
+            try:
+                self._push(remote, state, part, wanted=push)
+            except RemoteMoved:
+                if fetch:
+                    self._parts.shrink()
+                if races == _RACES - 1:
+                    raise
+            else:
+                break
         return part is not None
 
-    def integrate(self, tip: Oid | None, state: dict[str, object], seconds: float = math.inf) -> Oid | None:
-        """Put our unpushed commits after the remote's tip.
-
-        If that takes more than `seconds`, the branch stays, and what is ready is returned to be pushed as a part.
-        """
+    def _push(self, remote: Remote, state: dict[str, object], part: Rebase | None, *, wanted: bool) -> None:
         store = self.store
-        seen, part = store.ref(FINAL_REF), None
+        tip, seen = part.tip if part else store.head(), store.ref(FINAL_REF)
+        if wanted and tip != seen:
+            state["pushed_at"] = time.time()
+            remote.push(tip, store.branch, seen)
+            store.set_ref(FINAL_REF, seen := tip)
+        if part:
+            self._parts.went_up(part)
+        elif tip == seen:
+            self._parts.finish()
+            store.joining.unlink(missing_ok=True)
+
+    def integrate(self, tip: Oid | None, state: dict[str, object]) -> None:
+        """Put our unpushed commits after the remote's tip."""
+        store = self.store
+        seen = store.ref(FINAL_REF)
         if tip is None:
             if seen:  # Pushing again would bring back whatever it was deleted to be rid of.
                 raise RemoteError(
                     f"The branch {store.branch} is gone from the remote.",
                     f"To push this clone's whole history there, run `memstream init --remote {store.remote_url}`.",
                 )
-            return None
+            return
         was_forced = bool(seen and not store.descends(tip, seen))
-        if was_forced or (seconds and not store.descends(store.head(), tip)):
-            part = self._rebase(tip, seen, was_forced, math.inf if was_forced else seconds)
+        if was_forced or not store.descends(store.head(), tip):
+            self._rebase(tip, seen, was_forced)
         if was_forced:
             state["forced_at"] = time.time()
             state["forced"] = Problem(
@@ -132,18 +141,14 @@ class Replica:
             )
         if tip != seen:
             store.set_ref(FINAL_REF, tip)
-        return part
 
-    def _rebase(self, tip: Oid, seen: Oid | None, was_forced: bool, seconds: float) -> Oid | None:
+    def _rebase(self, tip: Oid, seen: Oid | None, was_forced: bool) -> None:
         """Nothing that the remote ever had is replayed, so what it scrubbed stays gone."""
-        store, rebase = self.store, Rebase(self.committer, tip, was_forced=was_forced)
+        store, rebase = self.store, Rebase(self.committer, tip, was_forced=was_forced, after=self._parts.last)
         self.committer.absorb(store.work.suspects())
-        early, deadline = store.head(), time.monotonic() + seconds
+        early = store.head()
         for commit in unpushed.commits(store, early, tip, seen):  # Most of the work, while writers carry on.
             rebase.replay(commit)
-            if time.monotonic() > deadline and rebase.tip != tip and commit.id != early:
-                unpushed.announce_part(store, rebase.tip, commit.id)
-                return rebase.tip
         with store.lock():
             self.committer.absorb(
                 [paths.INDEX, *(change.path for change in store.changes(store.head(), rebase.tip))]
@@ -159,7 +164,7 @@ class Replica:
                 ) from error
             store.staging.catch_up()
         unpushed.forget_parts(store)
-        return None
+        self._parts.last = None
 
     def repair(self) -> tuple[int, list[str]]:
         """Replace the unpushed commits by one with their outcome, masked. Returns their number, and what was masked.

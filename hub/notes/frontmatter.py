@@ -31,7 +31,16 @@ _SYNC = re.compile(
     r"""["'“‘]?(?P<value>\w*+)""",
     re.IGNORECASE,
 )
-_LOOSE_FIELDS = re.compile(r"[\ufeff\s]*+(?:(?:[-–—+]++[ \t]*+|[\w\"' -]++[:=][^\r\n]*+)(?:\r\n|\n|\r|\Z))*+")
+_END = r"(?:\r\n|\n|\r|\Z)"
+_BLANK = r"[\s\ufeff\u200b-\u200f\u2060]"
+_FENCE = rf"[-–—+]++[ \t]*+{_END}"
+_FIELD = r"[\w\"' -]++[:=]"
+_FIELDS = rf"((?:{_FENCE}|(?:[ \t#-]|{_FIELD})[^\r\n]*+{_END}|[\r\n])*+)"
+# What was meant as frontmatter: with no opening fence, an odd one, or a title, a comment or a code fence before it.
+_LOOSE_FIELDS = re.compile(
+    rf"(?:{_BLANK}*+(?={_FIELD})|(?:{_BLANK}|<!--.*?-->|(?:#|```|~~~)[^\r\n]*+)*+(?={_FENCE})){_FIELDS}",
+    re.DOTALL,
+)
 _YES = ("true", "yes", "on", "1")
 _NO = ("false", "no", "off", "0", "n", "never", "private")
 
@@ -44,8 +53,8 @@ class _Span:
     newline: str
 
 
-def _locate(text: str) -> _Span | None:
-    opening = _OPENING.match(text)
+def _locate(text: str, start: int = 0) -> _Span | None:
+    opening = _OPENING.match(text, start)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
         return None
@@ -115,7 +124,7 @@ def sync_setting(text: str) -> bool | None:
         region = text  # The closing fence is missing, so any line may be a field.
     else:
         loose = _LOOSE_FIELDS.match(text)
-        region = loose[0] if loose else ""
+        region = loose[1] if loose else ""
     setting = None
     for match in _SYNC.finditer(region):
         value = match["value"].lower()
@@ -124,6 +133,10 @@ def sync_setting(text: str) -> bool | None:
             return False
         if top_level:
             setting = True
+    # A text that had frontmatter of its own was given another, as by an import.
+    if span and setting is None and (inner := _locate(text, span.body)):
+        matches = _SYNC.finditer(text, inner.start, inner.end)
+        return False if any(match["value"].lower() in _NO for match in matches) else None
     return setting
 
 

@@ -68,12 +68,28 @@ _RULES = (
     _Rule(
         "bearer token",
         ("bearer",),
-        r"\b(?i:bearer)[ \t]{1,4}(?P<secret>(?=[A-Za-z._~+/-]*+\d|[a-z]++[A-Z]++[a-z]++[A-Z])[A-Za-z0-9._~+/-]{16,}+=*+)",
+        r"\b(?i:bearer)[ \t]{1,4}(?!(?i:auth(?:entication|orization)?|tokens?)[/.-])"
+        r"(?P<secret>(?=[A-Za-z._~+/-]*+\d|[a-z]++[A-Z]++[a-z]++[A-Z])[A-Za-z0-9._~+/-]{16,}+=*+)",
     ),
     _Rule(
         "password", ("basic",), r"(?i:authorization[\"']?: [\"']?basic) (?P<secret>[A-Za-z0-9+/]{12,}+=*+)"
     ),
-    _Rule("password", ("://",), r"://[^\s:/@\[]{0,128}+:(?!\d{1,5}[?#])(?P<secret>[^\s/\[]{1,256})@[\w\[]"),
+    _Rule(
+        "password",
+        ("://",),
+        r"://[^\s:/@\[]{0,128}+:(?!\d{1,5}[?#])(?P<secret>[^\s/\[]{1,256})@(?!sha\d{3}:)[\w\[]",
+    ),
+    _Rule(
+        "password",  # With a slash in it, which in other URLs would begin the path.
+        ("postgres", "mysql", "mariadb", "mongodb", "redis", "amqp"),
+        r"\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w{1,20}+)?://[^\s:/@\[]{0,128}+:"
+        r"(?!\d{1,5}[/?#,])(?P<secret>[^\s@\[]{1,256}+)@[\w\[]",
+    ),
+    _Rule(
+        "password",  # The first of several settings.
+        ("password=", "pwd="),
+        r"\b(?i:password|pwd)=(?P<secret>[^\s;&\"'`\[]{3,256}+); ?(?i:server|host|data source|user|uid|database)\b",
+    ),
     _Rule(
         "password",
         ("password=", "pwd=", "accountkey="),

@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -268,15 +268,19 @@ class Store:
             f"Finish or abort it, and run `git switch {self.branch}` there.",
         )
 
-    def advance(self, old: Oid, new: Oid, *, keep: frozenset[str] = frozenset()) -> None:
-        """Move the work tree and then the branch. `keep` names hand edits that `new` already accounts for.
+    def advance(self, old: Oid, new: Oid, *, keep: Collection[str] = (), leave: Collection[str] = ()) -> None:
+        """Move the work tree and then the branch.
+
+        `keep` names hand edits that `new` already accounts for, and `leave` those that stay uncommitted.
 
         In this order a crash leaves the new text looking like a hand edit, which is committed later.
         In the other order the old text would look like one, and undo an acknowledged write.
         """
         if interruption := self.interruption():
             raise interruption
-        steps = [change for change in self.changes(old, new) if self._must_write(change, keep)]
+        changes = [change for change in self.changes(old, new) if change.path not in leave]
+        leaving = {change.path for change in changes if change.new is None}
+        steps = [change for change in changes if self._must_write(change, keep, leaving)]
         try:
             self._check_out(steps)
             self.staging.mark_behind(old)
@@ -291,7 +295,7 @@ class Store:
                 self.staging.catch_up()
         maintenance.start_if_due(self.home.clone)
 
-    def _must_write(self, change: Change, keep: frozenset[str]) -> bool:
+    def _must_write(self, change: Change, keep: Collection[str], leaving: set[str]) -> bool:
         path, old, new = change
         if path == paths.INDEX:
             return True
@@ -300,14 +304,27 @@ class Store:
         try:
             data = self.work.read(path)
         except InvalidInput:
-            return old is not None and self.note(path, old) is None  # An odd file that git itself put there.
+            if old and self.note(path, old) is None:
+                return True  # An odd file that git itself put there.
+            if not old and any(
+                path.startswith(f"{gone}/") or gone.startswith(f"{path}/") for gone in leaving
+            ):
+                return True  # A folder takes the place of a file, or a file that of a folder.
+            return self._refuse_to_replace(path)
         on_disk = None if data is None else pygit2.hash(data)
         if on_disk == (new and new.id):
             return False
         if on_disk is None or (old and on_disk == old.id) or path in keep:
             return True
+        return self._refuse_to_replace(path)
+
+    def _refuse_to_replace(self, path: str) -> bool:
+        """Left as it is, the user's file would later pass for an edit of the version that it never saw."""
         if paths.is_note(path):
-            raise StoreError(f"{path} has a hand edit that is not committed.", "See `memstream status`.")
+            raise StoreError(
+                f"{path} has a hand edit that is not committed.",
+                "Mend it as `memstream status` says, or move it out of the clone.",
+            )
         return False
 
     def _check_out(self, steps: list[Change]) -> None:

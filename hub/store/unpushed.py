@@ -1,4 +1,4 @@
-"""Which of the clone's commits the remote lacks.
+"""Which of the clone's commits the remote lacks, or the other way round.
 
 A long backlog may go up in parts, under other ids, before the branch here is rebased. A ref is written before each
 such push. It is named after the commit that is pushed and points at the last local commit that this stands for, so

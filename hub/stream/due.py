@@ -17,23 +17,29 @@ class Due:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._names: dict[str, list[str]] = home.load("withdrawals").get("due", {})
-        self._is_saved = bool(self._names)
+        self._names = {
+            commit: set(names) for commit, names in home.load("withdrawals").get("due", {}).items()
+        }
+        self._is_saved = True
+
+    def at(self, commit: Oid) -> list[str]:
+        return sorted(self._names.get(str(commit), ()))
 
     def add(self, commits: Collection[Oid], name: str) -> None:
-        if commits:
-            for commit in map(str, commits):
-                self._names[commit] = sorted({*self._names.get(commit, ()), name})
-            self._save()
+        for commit in commits:
+            self._names.setdefault(str(commit), set()).add(name)
+            self._is_saved = False
 
-    def pop(self, commit: Oid) -> list[str]:
-        return self._names.pop(str(commit), [])
+    def discard(self, commit: Oid) -> None:
+        self._is_saved &= not self._names.pop(str(commit), None)
 
     def clear(self) -> None:
-        if self._is_saved:
-            self._names = {}
-            self._save()
+        self._is_saved &= not self._names
+        self._names = {}
 
-    def _save(self) -> None:
-        self._home.save("withdrawals", {"due": self._names})
-        self._is_saved = bool(self._names)
+    def save(self) -> None:
+        if not self._is_saved:
+            self._home.save(
+                "withdrawals", {"due": {commit: list(names) for commit, names in self._names.items()}}
+            )
+            self._is_saved = True

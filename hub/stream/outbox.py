@@ -1,11 +1,9 @@
-"""Turning git history into messages. Everything that keeps private notes off the stream is here."""
+"""Turning steps of history into messages, with no trace of a private note."""
 
-import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise, product
+from functools import partial
 from typing import Any
 
 from pygit2 import Oid
@@ -14,32 +12,12 @@ from hub.notes import index_file, paths, secrets
 from hub.notes.note import Note
 from hub.store.address import address_of
 from hub.store.repository import Author, Store, message_of
-from hub.store.trees import Change, Entry
+from hub.store.trees import Entry
 from hub.stream.event import AnyMessage, Checkpoint, Event, Order, make_id
+from hub.stream.steps import Step, public
 
 MAX_MESSAGE = 2000
 MAX_ORDER = 1000
-MAX_COMPARISONS = 100_000
-
-
-@dataclass
-class Step:
-    """From one commit to the next or, where history was rewritten, to an unrelated one."""
-
-    old: Oid | None
-    new: Oid
-    is_jump: bool
-    changes: list[Change]
-    renames: dict[str, str]
-    """The old path of each new one."""
-    hidden: set[str]
-    """Changed paths whose new version must not be published, because it is private now or later."""
-    withdrawn: set[str]
-    """Paths whose published versions must go."""
-    private: set[str]
-    """Changed paths that are private now. A deleted note may have left versions under one of them."""
-    causes: dict[str, set[Oid]]
-    """For a path that is withdrawn ahead of time, the later commits in which its note turns private."""
 
 
 class Outbox:
@@ -48,74 +26,7 @@ class Outbox:
         self._store_id = store_id
         self._mask = mask
         self._address = address_of(store)
-        self._ages: dict[Oid, int] = {}
-        """How many commits follow each one of the plan."""
-        self._last_ending: dict[str, int] = {}
-        """The age of the last commit that withdraws each path."""
-
-    def plan(self, place: Oid | None, tip: Oid) -> list[Step]:
-        """The steps from the last published commit to `tip`, oldest first."""
-        if place == tip:
-            return []
-        chain: list[Oid | None] = []
-        for commit in self._store.first_parents(tip):
-            chain.append(commit.id)
-            if commit.id == place:
-                break
-        is_jump = place is not None and chain[-1] != place
-        chain = [tip, place] if is_jump else chain if place else [*chain, None]
-        # Newest first, so that each step knows what turns private after it.
-        self._ages = {commit: age for age, commit in enumerate(chain[:-1]) if commit}
-        self._last_ending = {}
-        private_later: dict[str, Oid] = {}
-        steps = [self._step(old, new, is_jump, private_later) for new, old in pairwise(chain) if new]
-        return steps[::-1]
-
-    def _step(self, old: Oid | None, new: Oid, is_jump: bool, private_later: dict[str, Oid]) -> Step:
-        """`private_later` has the next commit in which a note that had each path turns private."""
-        changes = [change for change in self._store.changes(old, new) if paths.is_note(change.path)]
-        private = {
-            path for path, _, entry in changes if (note := self._store.note(path, entry)) and note.private
-        }
-        renames = self._renames(changes)
-        ending = {
-            path: {new if path in private else private_later[path]}
-            for path, _, now in changes
-            if path in private or (path in private_later and not self._public(path, now))
-        }
-        for now, was in renames.items():
-            if cause := new if now in private else private_later.get(now):
-                ending.setdefault(was, set()).add(cause)
-        withdrawn = {path for path, was, _ in changes if path in ending and self._public(path, was)}
-        hidden = {change.path for change in changes if change.path in private_later} | ending.keys()
-        for path, commits in ending.items():
-            private_later[path] = max(commits, key=self._ages.__getitem__)
-            self._last_ending.setdefault(path, self._ages[new])
-        causes = {path: ending[path] for path in withdrawn if new not in ending[path]}
-        return Step(old, new, is_jump, changes, renames, hidden, withdrawn, private, causes)
-
-    def _renames(self, changes: list[Change]) -> dict[str, str]:
-        """A note that appears with the text of one that disappears in the same commit was renamed.
-
-        As in git, half of the lines are enough.
-        """
-        removed = [note for path, old, new in changes if not new and (note := self._store.note(path, old))]
-        if not removed:
-            return {}
-        by_text = {note.body.strip() or note.sha: note for note in removed}
-        renames: dict[str, str] = {}
-        added: list[Note] = []
-        for path, old, new in changes:
-            if not old and (note := self._store.note(path, new)):
-                if was := by_text.pop(note.body.strip() or note.sha, None):
-                    renames[path] = was.path
-                elif by_text and len(added) * len(by_text) <= MAX_COMPARISONS:
-                    added.append(note)
-        return renames | _similar(added, list(by_text.values()))
-
-    def _public(self, path: str, entry: Entry | None) -> Note | None:
-        note = self._store.note(path, entry)
-        return note if note and not note.private else None
+        self._public = partial(public, store)
 
     def messages(self, step: Step, *, head: bool) -> Iterator[AnyMessage]:
         """A step's events, creates before deletes, and then its checkpoint.
@@ -153,10 +64,12 @@ class Outbox:
 
     def restatement(self, step: Step, path: str) -> Event | None:
         """The note that has a path now, for when an earlier holder of that path was withdrawn."""
-        if self._last_ending.get(path, math.inf) < self._ages[step.new]:
-            return None
         note = self._public(path, self._store.entry(step.new, path))
-        return self.event(step, path, None, note, None, "", "again") if note else None
+        return (
+            self.event(step, path, None, note, None, "", "again")
+            if note and not step.ends_later(path)
+            else None
+        )
 
     def event(
         self,
@@ -229,22 +142,3 @@ class Outbox:
     def _chosen_order(self, commit: Oid) -> list[str]:
         order = index_file.chosen_order(self._store.index_text(commit))[:MAX_ORDER]
         return [path for path in order if self._public(path, self._entry(commit, path))]
-
-
-def _similar(added: list[Note], removed: list[Note]) -> dict[str, str]:
-    """The old path of each new one, best matches first."""
-    new, old = (
-        {note.path: set(filter(None, map(str.strip, note.body.splitlines()))) for note in notes}
-        for notes in (added, removed)
-    )
-    scores = [
-        (-share, now, was)
-        for now, was in product(new, old)
-        if (share := len(new[now] & old[was]) / max(len(new[now]), len(old[was]), 1)) >= 0.5
-    ]
-    renames = {}
-    for _, now, was in sorted(scores):
-        if now in new and was in old:
-            renames[now] = was
-            del new[now], old[was]
-    return renames

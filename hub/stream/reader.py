@@ -23,11 +23,21 @@ from hub.stream.replicas import is_clustered, on_a_live_node, wait_for_leaders
 _BATCH = 512
 _BATCH_BYTES = 8_000_000
 _PULL_SECONDS = 5
+_QUIET_SECONDS = 5
+"""A stream that lacks messages, and has not changed for this long, is not in the middle of a withdrawal."""
 
 
 class Stored(NamedTuple):
     sequence: int
     message: AnyMessage
+
+
+class Tally(NamedTuple):
+    created: datetime | None
+    last: int
+    """The highest sequence number."""
+    missing: int
+    """How many messages the stream has held and no longer does."""
 
 
 def _loss() -> BrokerError:
@@ -63,7 +73,7 @@ class Stream:
         return cls(client, layout)
 
     async def last_sequence(self) -> int:
-        return (await self.js.stream_info(self.layout.stream)).state.last_seq
+        return (await self.tally()).last
 
     async def at(self, sequence: int) -> Stored | None:
         """The message with this number, unless it has been withdrawn."""
@@ -82,30 +92,29 @@ class Stream:
             return False
         raise _loss()
 
-    async def erased(self) -> int:
-        """How many messages the stream has held and no longer does."""
-        state = (await self.js.stream_info(self.layout.stream)).state
-        return state.last_seq - state.messages
+    async def tally(self) -> Tally:
+        info = await self.js.stream_info(self.layout.stream)
+        return Tally(info.created, info.state.last_seq, info.state.last_seq - info.state.messages)
 
-    async def accounts_for(self, erased: int, seconds: float) -> bool:
-        """Whether the relay removed that many messages on purpose. It says so at the end of each commit."""
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            last = await self.last(self.layout.checkpoint)
-            if erased <= (last.message.erased if last and isinstance(last.message, Checkpoint) else 0):
+    async def is_whole(self, sequence: int = 0) -> bool:
+        """Whether it reaches this message, and lacks only what the relay removed on purpose.
+
+        The relay says that at the end of each commit, so this waits for as long as the stream changes.
+        """
+        seen, deadline = None, 0.0
+        while True:
+            tally, (_, checkpoint) = await self.tally(), await self.last_checkpoint() or (0, None)
+            if tally.last >= sequence and tally.missing <= (checkpoint.erased if checkpoint else 0):
                 return True
+            if tally != seen:
+                seen, deadline = tally, time.monotonic() + _QUIET_SECONDS
+            elif time.monotonic() > deadline:
+                return False
             await asyncio.sleep(0.02)
-        return False
 
     async def require_whole(self, sequence: int) -> None:
-        """Raise unless whatever is missing up to this message was withdrawn."""
-        deadline = time.monotonic() + self.timeout
-        while (info := await self.js.stream_info(self.layout.stream)).state.last_seq < sequence:
-            if time.monotonic() > deadline or info.created != self._created:
-                raise _loss()
-            await asyncio.sleep(0.02)  # In a cluster, a reader can be a moment ahead of the leader.
-        erased = info.state.last_seq - info.state.messages
-        if info.created != self._created or not await self.accounts_for(erased, self.timeout):
+        """Raise unless whatever a reader has missed up to this message was withdrawn."""
+        if not await self.is_whole(sequence) or (await self.tally()).created != self._created:
             raise _loss()
 
     async def last(self, subject: str) -> Stored | None:
@@ -131,12 +140,16 @@ class Stream:
         raw = reply["message"]
         return Stored(raw["seq"], decode(raw["subject"], b64decode(raw["data"])))
 
+    async def last_checkpoint(self) -> tuple[int, Checkpoint] | None:
+        stored = await self.last(self.layout.checkpoint)
+        return (
+            (stored.sequence, stored.message) if stored and isinstance(stored.message, Checkpoint) else None
+        )
+
     async def head(self) -> tuple[int, Checkpoint] | None:
         """The last checkpoint, if the relay had caught up with git when it published that."""
-        stored = await self.last(self.layout.checkpoint)
-        if stored and isinstance(stored.message, Checkpoint) and stored.message.head:
-            return stored.sequence, stored.message
-        return None
+        last = await self.last_checkpoint()
+        return last if last and last[1].head else None
 
     async def find_event(self, path: str, event_id: str) -> tuple[int, Event] | None:
         async for sequence, message in self.history(self.layout.file(path)):
@@ -184,7 +197,7 @@ class Stream:
             return await self.js.add_consumer(self.layout.stream, config)
 
         if not subject:
-            self._created = self._created or (await self.js.stream_info(self.layout.stream)).created
+            self._created = self._created or (await self.tally()).created
         info = await on_a_live_node(self.client, make)
         reader = Reader(self, info.name, info.num_pending or 0, None if subject else start or 1)
         subscription = await self.client.subscribe(reader.inbox, cb=reader.receive)

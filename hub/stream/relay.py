@@ -1,8 +1,7 @@
 """Publishing final commits. The git log is the outbox, and the last checkpoint is the place in it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import islice
 
 from nats.js import api
@@ -14,14 +13,14 @@ from hub.store.repository import Store
 from hub.stream.due import Due
 from hub.stream.event import AnyMessage, Checkpoint, Event, Order, encode
 from hub.stream.layout import FORMAT
-from hub.stream.outbox import Outbox, Step
+from hub.stream.outbox import Outbox
 from hub.stream.reader import Stream
 from hub.stream.replicas import default_replicas, replicate
+from hub.stream.steps import Step, plan
 
 _WINDOW = 64
 """How many messages are in flight at once."""
-_QUIET_SECONDS = 3
-"""A stream that lacks messages, and has not changed for this long, is not in the middle of a withdrawal."""
+_FETCH_SECONDS = 30
 
 
 class Relay:
@@ -37,8 +36,8 @@ class Relay:
         self.place: Oid | None = None
         self._sequence = 0
         self._erased = 0
-        self._due: Due
-        self._order: list[str] = []
+        self._due = Due(store.home)
+        self._order: list[str] | None = None
         self._unfinished: Oid | None = None
         """A commit that an interrupted relay left half published."""
         self._published: set[str] = set()
@@ -66,34 +65,22 @@ class Relay:
 
     async def check(self) -> None:
         """Raises if the stream is gone, or has lost messages and is to be rebuilt."""
-        if await self._stream.erased() > self._erased:
-            await self._find_place()
-
-    async def _discard_if_damaged(self) -> None:
-        stream, before = self._stream, None
-        while (now := (await stream.erased(), await stream.last_sequence())) != before:
-            if await stream.accounts_for(now[0], _QUIET_SECONDS):
-                return
-            before = now
-        await stream.js.delete_stream(stream.layout.stream)
-        raise BrokerError("The stream has lost messages, so it is being rebuilt from git.")
+        if not await self._stream.is_whole():
+            await self._stream.js.delete_stream(self._stream.layout.stream)
+            raise BrokerError("The stream has lost messages, so it is being rebuilt from git.")
 
     async def _find_place(self) -> None:
-        await self._discard_if_damaged()
+        await self.check()
         stream = self._stream
         self._sequence = await stream.last_sequence()
-        checkpoint, order = (
-            await stream.last(stream.layout.checkpoint),
-            await stream.last(stream.layout.order),
+        start, checkpoint = await stream.last_checkpoint() or (0, None)
+        self.place, self._erased = (
+            (Oid(hex=checkpoint.commit), checkpoint.erased) if checkpoint else (None, 0)
         )
-        self.place = checkpoint and Oid(hex=checkpoint.message.commit)
-        self._erased = (
-            checkpoint.message.erased if checkpoint and isinstance(checkpoint.message, Checkpoint) else 0
-        )
-        self._due = Due(self._store.home)
-        self._order = order.message.paths if order and isinstance(order.message, Order) else []
+        order = await stream.last(stream.layout.order)
+        self._order = order.message.paths if order and isinstance(order.message, Order) else None
         self._unfinished, self._published = None, set()
-        if self._sequence > (start := checkpoint.sequence if checkpoint else 0):
+        if self._sequence > start:
             async for _, message in stream.scan(start + 1):
                 self._unfinished = Oid(hex=message.commit)
                 self._published.add(message.id)
@@ -103,7 +90,7 @@ class Relay:
         while (tip := self._store.final()) is not None and tip != self.place:
             try:
                 await self._advance(tip)
-            except _Overtaken:  # Another hub publishes to the same stream.
+            except _Overtaken:
                 await asyncio.sleep(0.2)
                 await self._find_place()
 
@@ -111,7 +98,13 @@ class Relay:
         known = [commit for commit in (self.place, self._unfinished) if commit]
         if not all(self._store.has(commit) and self._store.descends(tip, commit) for commit in known):
             # History was rewritten, or another hub is ahead of this clone. Only the remote knows which.
-            await self._fetch()
+            try:
+                await asyncio.wait_for(self._fetch(), _FETCH_SECONDS)
+            except TimeoutError:
+                raise BrokerError(
+                    "The stream holds commits that this clone lacks, and the remote does not answer.",
+                    "It goes on by itself when the remote does.",
+                ) from None
             sequence, tip = self._sequence, self._store.final() or tip
             await self._find_place()
             if sequence != self._sequence:
@@ -124,12 +117,13 @@ class Relay:
         if self._unfinished and not self._store.descends(tip, self._unfinished):
             stops.insert(0, self._unfinished)
         for stop in stops:
-            steps = await asyncio.to_thread(outbox.plan, self.place, stop)
+            steps = await asyncio.to_thread(plan, self._store, self.place, stop)
             messages = self._messages(outbox, steps, tip)
             while window := await asyncio.to_thread(lambda: list(islice(messages, _WINDOW))):  # noqa: B023
                 await self._publish(outbox, window)
             self.place = stop
         self._due.clear()
+        self._due.save()
         self._unfinished, self._published = None, set()
 
     def _messages(self, outbox: Outbox, steps: list[Step], tip: Oid) -> Iterator[tuple[Step, AnyMessage]]:
@@ -142,34 +136,32 @@ class Relay:
         waiting: list[AnyMessage] = []
         for step, message in window:
             if isinstance(message, Order):
-                if message.paths != self._order:
-                    async with self._erasing(waiting):
-                        await self._send([message])
+                if message.paths != (self._order or []):
+                    await self._before_erasing(waiting)
+                    await self._send([message])
+                    self._erased += self._order is not None  # It replaces the one before.
                     self._order = message.paths
             elif isinstance(message, Checkpoint):
-                if names := self._due.pop(step.new):
-                    async with self._erasing(waiting):
-                        for name in names:
-                            await self._withdraw_name(outbox, step, name, set(), set())
+                for name in self._due.at(step.new):
+                    await self._before_erasing(waiting)
+                    await self._withdraw_name(outbox, step, name, set(), set())
+                self._due.discard(step.new)
+                for name, causes in step.causes.items():
+                    self._due.add(causes, name)
                 waiting.append(message.model_copy(update={"erased": self._erased}))
             elif not message.withdrawn:
                 waiting.append(message)
             else:
-                await self._flush(waiting)
+                await self._before_erasing(waiting)
                 if message.path in step.withdrawn or await self._has_versions(message.path):
-                    async with self._erasing(waiting):
-                        causes = step.causes.get(message.path, set())
-                        await self._withdraw(outbox, step, message, causes, set())
+                    await self._withdraw(outbox, step, message, step.causes.get(message.path, set()), set())
         await self._flush(waiting)
 
-    @asynccontextmanager
-    async def _erasing(self, waiting: list[AnyMessage]) -> AsyncIterator[None]:
-        """Count what the block removes from the stream, so that readers can tell it from a loss."""
+    async def _before_erasing(self, waiting: list[AnyMessage]) -> None:
+        """Two hubs that erased at once would both lose count."""
         await self._flush(waiting)
-        if await self._stream.erased() > self._erased:
+        if (await self._stream.tally()).missing > self._erased:
             raise _Overtaken
-        yield
-        self._erased = await self._stream.erased()
 
     async def _has_versions(self, path: str) -> bool:
         last = await self._stream.last(self._stream.layout.file(path))
@@ -192,6 +184,7 @@ class Relay:
                 await self._withdraw_name(outbox, step, was, causes, done)
         for sequence in sequences:  # A rollup alone would leave the text in the server's files.
             await self._stream.js.delete_msg(self._stream.layout.stream, sequence)
+            self._erased += 1
         await self._send_once(withdrawal)
 
     async def _withdraw_name(
@@ -208,6 +201,8 @@ class Relay:
             self._published.add(event.id)
 
     async def _flush(self, waiting: list[AnyMessage]) -> None:
+        if any(isinstance(message, Checkpoint) for message in waiting):
+            self._due.save()
         await self._send(waiting)
         waiting.clear()
 
@@ -235,4 +230,4 @@ class Relay:
 
 
 class _Overtaken(Exception):
-    """The stream is not where this relay left it."""
+    """The stream is not as this relay left it: another hub publishes to it, or it has lost messages."""

@@ -26,6 +26,24 @@ def test_notes_go_through_pipes_unchanged(user):
     assert user.git("log", "-1", "--format=%s") == "Why"
 
 
+def test_restore_looks_past_a_move(user):
+    for text in ("one", "two"):
+        user.write("a.md", text)
+    run("mv", "a.md", "b.md")
+    run("restore", "b.md")
+    assert user.synced() == {"b.md": "one"}
+
+
+def test_mistakes_are_named(user):
+    assert "--bogus" in user.json("list", "--bogus", status=2)["error"]
+    assert "Did you mean `decision`?" in run("list", "--type", "decisions").stdout
+    user.configure(search={"hybird": False}, ask={"provider": "opnai"})
+    assert [problem["fix"] for problem in user.status().problems] == [
+        "Did you mean `hybrid`?",
+        "Did you mean `openai`?",
+    ]
+
+
 def test_log_diff_mv_rm_and_restore(user):
     first = user.write("a.md", "one\n", message="With \x1b[31m in it").commit
     user.write("a.md", "two\n")

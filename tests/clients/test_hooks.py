@@ -193,6 +193,8 @@ def test_only_a_command_whose_success_proves_something_is_kept(command, kept):
         "mysql -u root -p% shop",
         "docker login -u me -p %",
         "redis-cli -a % ping",
+        "openssl pkcs12 -in a.p12 -passin pass:%",
+        "npm config set //registry.example.invalid/:_authToken %",
         "psql postgres://me:%@localhost/shop",
     ],
 )

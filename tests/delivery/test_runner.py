@@ -160,6 +160,12 @@ def test_filters_choose_what_a_sink_gets(user, receiver):
     assert [payload["path"] for payload in receiver.accepted] == ["projects/a/b.md"]
 
 
+@pytest.mark.parametrize("pattern", ["a/,b/", "{a,b}/**", "!a/"])
+def test_a_pattern_that_would_exclude_nothing_is_refused(user, receiver, pattern):
+    result = user.run("sink", "add", "webhook", "--url", receiver.url, "--exclude", pattern, status=1)
+    assert "each pattern by itself" in result.stderr
+
+
 def test_a_mirror_starts_from_the_current_state_and_coalesces(user, receiver):
     user.write("projects/p.md", "old")
     user.write("projects/p.md", "current")
@@ -205,6 +211,8 @@ def test_a_mirror_is_left_alone_by_a_restart_and_a_rebuild(user, receiver):
         ("**/todo.md", "todo.md", True),
         ("projects", "projects-old/a.md", False),
         ("a[1].md", "a[1].md", True),
+        ("[Dd]iary/", "Diary/a.md", True),
+        ("202[0-4]/", "2025/a.md", False),
     ],
 )
 def test_patterns(pattern, path, matches):

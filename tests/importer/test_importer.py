@@ -12,10 +12,11 @@ from hub.importer.importer import Importer, Stopped
 from hub.importer.layout import Layout, digest
 from hub.importer.render import render
 from hub.importer.summary import DELETED_HERE, EDITED_HERE, OLDER
+from hub.memory.remember import promote
 from hub.memory.service import Memory
 from hub.notes import frontmatter, paths
-from hub.source import Record, Removed, Source
-from tests.harness import AGENT, git
+from hub.source import File, Record, Removed, Source
+from tests.harness import AGENT, PRIVATE, git
 from tests.sources.stores import by_id, counts
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -106,6 +107,22 @@ def test_an_edit_that_a_rebase_merged_into_an_import_is_still_an_edit(memory):
     for _ in range(2):
         assert bring(memory, record("a", f"{text}Three.")).kept[0].why == EDITED_HERE
         forget_ledger(memory)
+
+
+def test_a_note_that_was_edited_here_turns_private_with_its_source_until_it_is_promoted(memory):
+    bring(memory, File("a.md", b"text"))
+    memory.update("a.md", "edited", author=AGENT, force=True)
+    for _ in range(2):
+        bring(memory, File("a.md", f"{PRIVATE}text".encode()))
+        assert memory.get("a.md").content == f"{PRIVATE}edited"
+    promote(memory, "a.md", author=AGENT)
+    bring(memory, File("a.md", f"{PRIVATE}text".encode()))
+    assert not memory.get("a.md").private
+
+
+def test_a_record_whose_own_text_says_private_is_private(memory):
+    bring(memory, record("1", f"{PRIVATE}Text."))
+    assert [note.private for note in memory.notes()] == [True]
 
 
 def test_an_old_backup_does_not_undo_a_newer_import(memory):

@@ -4,7 +4,7 @@ import pytest
 
 from hub.daemon.catch_up import catch_up
 from hub.errors import Conflict, InvalidInput, StoreError
-from tests.harness import AGENT, eventually
+from tests.harness import AGENT, PRIVATE, eventually
 
 TOKEN = "ghp" + "_" + "a1B2" * 9
 
@@ -89,6 +89,26 @@ def test_an_edit_that_cannot_be_committed_is_reported_and_never_overwritten(user
     assert user.synced() == {"a.md": "one", "b.md": "fine"}
 
 
+def test_an_edit_that_cannot_be_committed_still_turns_its_note_private(user):
+    user.write("a.md", "one")
+    (file := user.home.clone / "a.md").write_text(f"{PRIVATE}one {TOKEN}")
+    assert [problem["where"] for problem in user.status().problems] == ["a.md"]
+    assert user.synced() == {} and TOKEN in file.read_text()
+    file.write_text(f"{PRIVATE}two")
+    assert user.memory.get("a.md").body == "two"
+
+
+def test_a_file_that_git_ignores_is_neither_committed_nor_overwritten(user):
+    user.write("a.md", "one")
+    (user.home.clone / ".gitignore").write_text("draft*\n")
+    (file := user.home.clone / "draft.md").write_text("mine")
+    assert user.memory.get("draft.md") is None
+    with pytest.raises(InvalidInput, match="ignore"):
+        user.write("draft.md", "theirs")
+    assert user.status().ok
+    assert (user.synced(), file.read_text()) == ({"a.md": "one"}, "mine")
+
+
 @pytest.mark.parametrize("size", [2, 50])
 def test_an_emptied_work_tree_is_not_a_mass_deletion(user, size):
     fill(user, size)
@@ -113,6 +133,8 @@ def test_writes_wait_while_the_user_has_another_commit_checked_out(user):
     assert user.memory.get("a.md").content == "two"
     with pytest.raises(StoreError, match="git switch main"):
         user.write("b.md", "text")
+    user.git("switch", "--create", "experiment", "main")
+    assert ["git switch main" in problem["fix"] for problem in user.status().problems] == [True]
     user.git("switch", "main")
     assert user.synced() == {"a.md": "two"}
 

@@ -1,6 +1,7 @@
 import os
 import resource
 import shutil
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -84,6 +85,24 @@ def test_any_path_is_stored_whole_or_refused(user, pieces):
     assert user.memory.get(written.path).content == "text"
     assert user.git("status", "--porcelain") == user.git("fsck", "--strict", "--no-dangling") == ""
     assert index_file.chosen_order(user.git("show", "HEAD:index.md")) == []
+
+
+@pytest.mark.parametrize("field", ["project: shop", "ttl: 2020-01-01", "type: todo"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_writes_with_no_path_do_not_take_on_each_others_scope(user, field, order):
+    texts = [f"---\n{field}\n---\nLunch", "I am allergic to peanuts"][::order]
+    paths = [user.memory.update(None, text, author=AGENT).path for text in texts]
+    assert [user.memory.get(path).content for path in paths] == texts
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [editing.append, partial(editing.replace, old="old"), partial(editing.replace_section, heading="Part")],
+)
+def test_private_text_is_not_edited_into_a_synced_note(user, edit):
+    user.write("a.md", "Intro.\n# Part\nold\n")
+    with pytest.raises(InvalidInput, match="is synced"):
+        user.memory.write(partial(edit, path="a.md", text=PRIVATE + "secret"), None, AGENT)
 
 
 def test_a_write_with_no_path_never_fails_drops_or_publishes(user):

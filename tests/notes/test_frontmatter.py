@@ -55,6 +55,15 @@ def test_fields_as_people_write_them(save, fields, topic, tags):
         "---\ntopic: never closed\nsync: false\n\nBody\n",
         "topic: never opened\nsync: false\n---\n",
         "---\n{topic: x, sync: false}\n---\n",
+        "topic: never opened\ntags:\n  - a\n- b\nsync: false\n---\n",
+        "----\ntags:\n  - a\nsync: false\n----\n",
+        "—\ntopic: a dash from autocorrect\n\nsync: false\n—\n",
+        "\u200b---\nsync: false\n---\n",
+        "<!-- A comment\nof two lines -->\n---\nsync: false\n---\n",
+        "# Title\n\n---\ntopic: x\nsync: false\n---\n",
+        "```markdown\n---\ntopic: x\nsync: false\n---\nBody\n```\n",
+        "Here is the note:\n\n---\nsync: false\n---\n",
+        "---\ntopic: put around it\n---\n---\nsync: false\n---\n",
     ],
 )
 def test_privacy_fails_closed(save, text):
@@ -68,6 +77,10 @@ def test_privacy_fails_closed(save, text):
         "---\nsync: true\n---\nsync: false",
         "---\nasync: false\nplan:\n  sync: daily\n---\n",
         "# Notes\n\nsync: false",
+        "# Deploying\n---\nOur blueprint has this line.\n\n    sync: false\n",
+        "Blueprint:\n\n```yaml\nsync: false\n```\n",
+        "---\ntopic: Privacy\n---\nWrite this:\n---\nsync: false\n---\n",
+        "---\nsync: true\n---\n---\nsync: false\n---\n",
     ],
 )
 def test_other_uses_of_the_word_are_not_private(text):
@@ -114,7 +127,25 @@ def test_any_text_can_be_made_private_without_losing_its_body(text):
 
 @pytest.mark.parametrize(
     "unit",
-    [" ", "\n", "[", '"', "'", ",", "a:", "&a ", "sync", "---\n", "k: v\n", "updated:\n", "] #", ', "', "\\"],
+    [
+        " ",
+        "\n",
+        "[",
+        '"',
+        "'",
+        ",",
+        "a:",
+        "&a ",
+        "sync",
+        "---\n",
+        "k: v\n",
+        "updated:\n",
+        "] #",
+        "<!--",
+        "#\n",
+        ', "',
+        "\\",
+    ],
 )
 @pytest.mark.parametrize("start", ["", "---\ntags: [", "---\ntopic: t\n"])
 def test_long_odd_input_is_read_in_linear_time(start, unit):

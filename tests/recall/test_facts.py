@@ -8,7 +8,7 @@ from hub.memory import project
 from hub.memory.remember import remember
 from hub.memory.service import Memory
 from hub.recall import facts
-from tests.harness import AGENT, git
+from tests.harness import AGENT, PRIVATE, git
 
 
 def checkout(folder, remote=None):
@@ -100,6 +100,11 @@ def test_superseded_and_expired_facts_leave_recall_and_stay_in_the_store(tools):
     assert set(tools.find("database", retired=True)) == {old, lapsed["path"], new}
     assert tools.remember("The database is MySQL", type="decision", supersedes=new) == old
     assert tools.find("database") == [old]
+
+
+def test_a_fact_that_says_it_is_private_is_private(user):
+    note = user.memory.get(remember(user.memory, f"{PRIVATE}The party is on Friday", author=AGENT).path)
+    assert (note.private, note.topic) == (True, "The party is on Friday")
 
 
 def test_what_corrects_a_private_fact_is_private_and_a_public_one_does_not_name_it(tools):

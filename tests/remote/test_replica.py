@@ -1,15 +1,14 @@
 import random
 import re
-import time
 from collections import Counter
 from contextlib import suppress
-from types import SimpleNamespace
+from itertools import pairwise
 
 import pytest
 
 from hub.config import save_variable
 from hub.errors import RemoteError
-from hub.memory import editing, replica
+from hub.memory import editing, parts, replica
 from hub.memory.merge import is_conflict_copy
 from hub.memory.rebase import Rebase
 from hub.store.remote import Remote
@@ -67,12 +66,52 @@ def test_where_merging_fails_ours_is_one_private_copy(pair):
     assert copy in [problem["where"] for problem in first.status().problems]
 
 
-def test_a_rename_takes_the_other_sides_edit_along(pair):
+@pytest.mark.parametrize("order", [1, -1], ids=["moved here", "moved there"])
+@pytest.mark.parametrize("how", ["as it is", "with an edit", "twice"])
+def test_a_note_that_one_side_moves_and_the_other_makes_private_is_private(pair, order, how):
+    first, second = pair
+    edit(first, "01-01\n", "01-01\nsync: false\n")
+    if how == "with an edit":
+        (second.home.clone / "a.md").rename(second.home.clone / "b.md")
+        with open(second.home.clone / "b.md", "a") as file:
+            file.write("more\n")
+        second.memory.absorb()
+    else:
+        for path, to in pairwise(["a.md", *["between.md"] * (how == "twice"), "b.md"]):
+            move(second, path, to)
+    notes = converge(*pair[::order])
+    assert notes == {
+        "b.md": f"---\nupdated: 2020-01-01\nsync: false\n---\n{LINES}" + "more\n" * ("edit" in how)
+    }
+
+
+def test_a_new_note_under_a_moved_notes_name_is_another_note(pair):
+    first, second = pair
+    move(first, "a.md", "b.md")
+    first.write("a.md", "a successor")
+    edit(second, "two", "TWO")
+    notes = converge(first, second)
+    assert notes == {"a.md": "a successor", "b.md": "---\nupdated: 2020-01-01\n---\none\n\nTWO\n\nthree\n"}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_and_a_folder_of_one_name_lose_neither_note(pair, order):
+    for user, path in zip(pair, ("x.md/y.md", "x.md"), strict=True):
+        user.write(path, f"text of {path}.")
+    converge(*pair[::order])
+    for user in pair:
+        user.memory.absorb()
+    texts = "".join(converge(*pair).values())
+    assert "text of x.md." in texts and "text of x.md/y.md." in texts
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["moved here", "moved there"])
+def test_a_rename_takes_the_other_sides_edit_along(pair, order):
     first, second = pair
     edit(first, "two", "TWO")
     move(second, "a.md", "b.md")
     edit(second, "three", "THREE", "b.md")
-    assert converge(first, second) == {"b.md": "---\nupdated: 2020-01-01\n---\none\n\nTWO\n\nTHREE\n"}
+    assert converge(*pair[::order]) == {"b.md": "---\nupdated: 2020-01-01\n---\none\n\nTWO\n\nTHREE\n"}
 
 
 @pytest.mark.parametrize("removal", ["commit dropped", "line scrubbed", "file scrubbed"])
@@ -158,15 +197,14 @@ def outrun(machine, server, tmp_path, monkeypatch):
         git(clone, "commit", "-m", "Elsewhere")
         git(clone, "push")
 
-    def slowly(rebase, commit):
-        replay(rebase, commit)
+    def slowly(rebase, *arguments):
+        replay(rebase, *arguments)
         replayed[rebase] += 1
         if replayed[rebase] == 6:
             push_elsewhere()
 
-    clock = SimpleNamespace(time=time.time, monotonic=lambda: replayed.total() * 0.2)
     monkeypatch.setattr(Rebase, "replay", slowly)
-    monkeypatch.setattr(replica, "time", clock)
+    monkeypatch.setattr(parts, "SMALLEST", 2)
     for number in range(20):
         user.write("a.md", f"version {number}", message=f"Say {number}")
     push_elsewhere()
@@ -205,6 +243,28 @@ def test_a_part_is_sent_once_though_its_process_dies(outrun, server, monkeypatch
     replica.Replica(outrun.home).sync(fetch=False, push=True)
     assert pushed_messages(server) == [f"Say {number}" for number in range(20)]
     assert sorted(outrun.texts()) == ["a.md", "busy.md"]
+
+
+def test_no_part_shows_a_note_that_turns_private_in_a_later_one(outrun, server):
+    move(outrun, "a.md", "b.md")
+    outrun.write("b.md", PRIVATE + "version 19")
+    outrun.write("b.md", "---\nsync: true\n---\nshared again")
+    assert outrun.replica.round(fetch=True, push=True)
+    assert git(server.repository, "show", "trunk:a.md").startswith(PRIVATE + "version")
+    outrun.exchange()
+    assert outrun.texts()["b.md"] == "---\nsync: true\n---\nshared again"
+    assert sorted(outrun.texts()) == ["b.md", "busy.md"]
+
+
+def test_a_conflict_that_spans_parts_makes_one_copy(outrun, machine):
+    other = machine("other")
+    other.write("a.md", "theirs")
+    other.exchange()
+    for _ in range(3):  # Each lost race halves the parts.
+        outrun.replica._parts.shrink()
+    outrun.exchange()
+    (copy,) = filter(is_conflict_copy, notes := outrun.texts())
+    assert (notes["a.md"], notes[copy]) == ("theirs", PRIVATE + "version 19")
 
 
 def test_repair_between_two_parts_undoes_nobodys_change(outrun, server):

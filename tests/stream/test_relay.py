@@ -3,6 +3,7 @@ import json
 import random
 import shutil
 
+import psutil
 import pytest
 
 from hub.daemon.report import open_stream
@@ -11,6 +12,7 @@ from hub.errors import BrokerError
 from hub.stream.broker import Broker
 from hub.stream.event import Checkpoint, Order, decode
 from hub.stream.reader import Stream
+from hub.stream.relay import Relay
 from tests.fakes.receiver import Receiver
 from tests.harness import AGENT, PRIVATE, eventually
 
@@ -167,6 +169,36 @@ def test_a_sink_between_a_move_and_its_notes_turning_private_hears_of_both_names
     }
 
 
+def test_a_loss_in_the_middle_of_a_withdrawal_is_not_taken_for_part_of_it(user, monkeypatch):
+    for path in ("kept.md", "secret.md"):
+        user.write(path, "text")
+    user.sync()
+
+    async def withdraw():
+        async with open_stream(user.home) as stream:
+            erase, relay = stream.js.delete_msg, Relay(user.memory.store, stream, mask=True, fetch=None)
+
+            async def erase_and_lose(*arguments):
+                await stream.js.purge_stream(stream.layout.stream, subject=stream.layout.file("kept.md"))
+                await erase(*arguments)
+
+            monkeypatch.setattr(stream.js, "delete_msg", erase_and_lose)
+            await relay.open(0)
+            user.write("secret.md", PRIVATE + "text")
+            await relay.catch_up()
+            return await stream.tally(), await stream.last_checkpoint()
+
+    hub = psutil.Process(user.home.load("hub")["pid"])
+    hub.suspend()
+    try:
+        tally, (_, checkpoint) = user.wait(withdraw())
+    finally:
+        hub.resume()
+    assert (tally.missing, checkpoint.erased) == (2, 1)
+    user.sync()
+    assert user.folded() == {"kept.md": "text"}
+
+
 def test_a_commit_that_comes_back_withdraws_its_note_again(user):
     public = user.write("a.md", "the surprise party").commit
     user.sync()
@@ -204,7 +236,6 @@ def test_what_an_outside_broker_loses_is_rebuilt_and_no_sink_passes_over_it(
                     await stream.js.purge_stream(
                         stream.layout.stream, subject=stream.layout.file("second.md")
                     )
-                    stream.timeout = 0.2
                     with pytest.raises(BrokerError, match="lost messages"):
                         [stored async for stored in stream.scan()]
 
