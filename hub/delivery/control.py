@@ -57,7 +57,8 @@ async def find_sink(stream: Stream, configured: list[str], name: str) -> Records
 
 
 async def status_of(records: Records) -> SinkStatus:
-    stream, live = records.stream, await records.ask_runner()
+    # The place first: a sink that is shown as caught up must show what it met on the way.
+    stream, place, live = records.stream, await records.get("place", Place), await records.ask_runner()
     status = SinkStatus(name=records.name, dead_letters=len(await records.dead_letters()))
     if pulse := live or await records.get("pulse", Pulse):
         status = status.model_copy(update=pulse.model_dump(include=set(SinkStatus.model_fields)))
@@ -66,8 +67,7 @@ async def status_of(records: Records) -> SinkStatus:
     if (await records.get("control", Control) or Control()).paused:
         status.state, status.cause = "paused", "It is paused."
         status.fix = f"Run `memstream sink resume {records.name}`."
-    place, head = await records.get("place", Place), await stream.head()
-    if place and head:
+    if place and (head := await stream.head()):
         place = await locate(stream, place)
         status.commit, status.caught_up, status.backlog = place.commit, place.sequence >= head[0], 0
         if not status.caught_up:
