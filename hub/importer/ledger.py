@@ -13,7 +13,7 @@ from pygit2 import Oid
 from pygit2.enums import SortMode
 
 from hub.notes import paths
-from hub.store.repository import Author, Store, message_of
+from hub.store.repository import Author, Store, message_of, parent_of
 
 FORMAT = 1
 _TRAILER = re.compile(rf"^Import-{FORMAT}: (.+) (\w+)$", re.MULTILINE)
@@ -72,7 +72,7 @@ class Ledger:
             found = Author.of(commit).origin == "import" and _TRAILER.search(message_of(commit))
             if not found or found[1] != self._kind:
                 continue
-            for path, old, new in self._store.changes(next(iter(commit.parent_ids), None), commit.id):
+            for path, old, new in self._store.changes(parent_of(commit), commit.id):
                 known = self.notes.get(path)
                 # An import only replaces its own text. Anything else is a rebase that merged an edit in.
                 if paths.is_note(path) and (known is None or known.sha == (old and str(old.id))):

@@ -12,7 +12,7 @@ from hub.config import Config, config_version, load_config
 from hub.errors import ConfigError, InvalidInput, Problem
 from hub.memory.catalog import Catalog
 from hub.notes import frontmatter, index_file, paths, secrets
-from hub.notes.note import decode, keep_private
+from hub.notes.note import MAX_BYTES, decode, keep_private
 from hub.store.repository import Author, Store
 from hub.store.trees import Entry
 
@@ -212,8 +212,10 @@ class Committer:
         """An edit that cannot be committed still turns its note private."""
         store = self.store
         with suppress(InvalidInput):
-            text, note = store.work.read(path) or b"", store.note(path, store.entry(store.head(), path))
-            if note and not note.private and frontmatter.sync_setting(text.decode(errors="replace")) is False:
+            # Without its zero bytes, even UTF-16 shows that line.
+            text = (store.work.read(path, MAX_BYTES) or b"").replace(b"\0", b"").decode(errors="ignore")
+            note = store.note(path, store.entry(store.head(), path))
+            if note and not note.private and frontmatter.sync_setting(text) is False:
                 entry = store.blob(frontmatter.set_field(note.content, "sync", False).encode())
                 self.commit({path: entry}, f"Update {path}", BY_HAND, leave=[path])
 

@@ -13,7 +13,7 @@ from hub.memory.merge import make_private
 from hub.memory.transaction import Transaction, Written
 from hub.notes import paths
 from hub.notes.note import Note, timestamp
-from hub.store.repository import Author, Store, message_of
+from hub.store.repository import Author, Store, message_of, parent_of
 from hub.store.trees import Change
 
 _MOST_FILES = 10
@@ -56,21 +56,17 @@ def revisions(store: Store, path: str | None = None, start: Oid | None = None) -
     return _of_note(store, paths.check(path), start) if path else _of_all(store, start)
 
 
-def _parent(commit: Commit) -> Oid | None:
-    return commit.parent_ids[0] if commit.parent_ids else None
-
-
 def _of_all(store: Store, start: Oid) -> Iterator[Revision]:
     for commit in store.first_parents(start):
         if changes := [
-            change for change in store.changes(_parent(commit), commit.id) if paths.is_note(change.path)
+            change for change in store.changes(parent_of(commit), commit.id) if paths.is_note(change.path)
         ]:
             yield Revision(commit, changes)
 
 
 def _of_note(store: Store, path: str, start: Oid) -> Iterator[Revision]:
     for commit in store.touching(start, path):
-        parent = _parent(commit)
+        parent = parent_of(commit)
         change = Change(path, store.entry(parent, path) if parent else None, store.entry(commit.id, path))
         if parent and change.old is None:
             for gone in store.changes(parent, commit.id):

@@ -1,12 +1,14 @@
 """Pushing a long backlog in parts. Someone who pushes often would outrun a rebase of all of it, every time."""
 
+from collections.abc import Iterator
+
 from pygit2 import Oid
 
 from hub.memory.committer import Committer
 from hub.memory.rebase import Rebase
 from hub.store import unpushed
-from hub.store.repository import FINAL_REF
-from hub.stream.steps import plan
+from hub.store.renames import find_renames
+from hub.store.repository import FINAL_REF, parent_of
 
 SMALLEST = 50
 
@@ -18,8 +20,12 @@ class Parts:
         self._size: int | None = None
         """How many commits to push at once. None is all of them."""
         self._hidden: dict[Oid, set[str]] = {}
-        self.last: Rebase | None = None
-        """The last part that went up, while more must follow."""
+        self._last: Rebase | None = None
+
+    @property
+    def last(self) -> Rebase | None:
+        """The last part that went up, until some process rebases the branch."""
+        return self._last if self._last and unpushed.is_announced(self._store, self._last.tip) else None
 
     def shrink(self) -> None:
         """Someone else has pushed in the time that a rebase took."""
@@ -33,10 +39,19 @@ class Parts:
         """Whether the next push is to be a part. This takes a while, so it comes before the fetch."""
         if self._size is None or len(backlog := self._backlog()) <= self._size:
             return False
-        # No hub that sees only a part may publish a note that turns private in a later one.
-        steps = plan(self._store, next(iter(self._store.commit_at(backlog[0]).parent_ids), None), backlog[-1])
-        self._hidden = {step.new: step.hidden for step in steps[: self._size]}
+        hidden = dict(self._private_later(backlog))
+        self._hidden = {commit: hidden[commit] for commit in backlog[: self._size]}
         return True
+
+    def _private_later(self, backlog: list[Oid]) -> Iterator[tuple[Oid, set[str]]]:
+        """Each commit's notes that turn private in the backlog. A hub that sees only a part must not publish them."""
+        store, names = self._store, set[str]()
+        for commit in reversed(backlog):
+            changes = store.changes(parent_of(store.commit_at(commit)), commit)
+            names |= {path for path, _, new in changes if (note := store.note(path, new)) and note.private}
+            yield commit, {path for path, _, new in changes if new and path in names}
+            former = {was for now, was in find_renames(store, changes).items() if now in names}
+            names = names - {path for path, old, _ in changes if not old} | former
 
     def build(self, tip: Oid) -> Rebase:
         rebase, commits = Rebase(self._committer, tip, after=self.last), self._backlog(tip)
@@ -48,8 +63,8 @@ class Parts:
         return rebase
 
     def went_up(self, part: Rebase) -> None:
-        self.last, self._size = part, self._size and self._size * 2
+        self._last, self._size = part, self._size and self._size * 2
 
     def finish(self) -> None:
         """The whole backlog is on the remote."""
-        self._size, self._hidden = None, {}
+        self._size, self._hidden, self._last = None, {}, None

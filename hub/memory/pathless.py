@@ -32,14 +32,9 @@ def append(transaction: Transaction, content: str) -> Written:
 
 
 def _belongs(addition: str, note: Note) -> bool:
-    """One text's project, type or last day must not become another's."""
+    """One text's project, type or expiry must not become another's."""
     fields = frontmatter.read(addition)
-    for key in ("project", "type", "ttl", "superseded_by"):
-        own, there = fields.get(key), note.fields.get(key)
-        is_renewed = key == "ttl" and str(there).endswith("d")  # It counts from each write.
-        if own != there and (own or not is_renewed):
-            return False
-    return True
+    return all(fields.get(key) == note.fields.get(key) for key in ("project", "type", "ttl", "superseded_by"))
 
 
 def _join(existing: str, addition: str) -> str:

@@ -129,7 +129,7 @@ class Replica:
                     f"To push this clone's whole history there, run `memstream init --remote {store.remote_url}`.",
                 )
             return
-        was_forced = bool(seen and not store.descends(tip, seen))
+        was_forced = seen is not None and not store.descends(tip, seen)
         if was_forced or not store.descends(store.head(), tip):
             self._rebase(tip, seen, was_forced)
         if was_forced:
@@ -144,7 +144,10 @@ class Replica:
 
     def _rebase(self, tip: Oid, seen: Oid | None, was_forced: bool) -> None:
         """Nothing that the remote ever had is replayed, so what it scrubbed stays gone."""
-        store, rebase = self.store, Rebase(self.committer, tip, was_forced=was_forced, after=self._parts.last)
+        store, rebase = (
+            self.store,
+            Rebase(self.committer, tip, forced_from=seen if was_forced else None, after=self._parts.last),
+        )
         self.committer.absorb(store.work.suspects())
         early = store.head()
         for commit in unpushed.commits(store, early, tip, seen):  # Most of the work, while writers carry on.
@@ -164,7 +167,6 @@ class Replica:
                 ) from error
             store.staging.catch_up()
         unpushed.forget_parts(store)
-        self._parts.last = None
 
     def repair(self) -> tuple[int, list[str]]:
         """Replace the unpushed commits by one with their outcome, masked. Returns their number, and what was masked.

@@ -52,6 +52,10 @@ def message_of(commit: Commit) -> str:
     return commit.raw_message.decode(errors="replace").strip()
 
 
+def parent_of(commit: Commit) -> Oid | None:
+    return next(iter(commit.parent_ids), None)
+
+
 class Store:
     def __init__(self, home: Home) -> None:
         home.create()
@@ -310,7 +314,7 @@ class Store:
                 path.startswith(f"{gone}/") or gone.startswith(f"{path}/") for gone in leaving
             ):
                 return True  # A folder takes the place of a file, or a file that of a folder.
-            return self._refuse_to_replace(path)
+            return self.work.remove_empty_folder(path) or self._refuse_to_replace(path)
         on_disk = None if data is None else pygit2.hash(data)
         if on_disk == (new and new.id):
             return False

@@ -31,6 +31,10 @@ def announce_part(store: Store, pushed: Oid, local: Oid) -> None:
     store.set_ref(f"{_PARTS}{pushed}", local)
 
 
+def is_announced(store: Store, pushed: Oid) -> bool:
+    return store.ref(f"{_PARTS}{pushed}") is not None
+
+
 def forget_parts(store: Store) -> None:
     """For when the branch has been rebased, and no longer holds the commits that the refs point at."""
     for name in _parts(store):

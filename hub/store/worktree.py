@@ -55,8 +55,8 @@ class WorkTree:
                         f"{path} is a symlink or a file, not a folder.", "Choose another path."
                     )
 
-    def read(self, path: str) -> bytes | None:
-        """A plain file's bytes, or None when it is missing. Symlinks are never followed."""
+    def read(self, path: str, first: int | None = None) -> bytes | None:
+        """A plain file's bytes, or the `first` of them. None when it is missing. Symlinks are never followed."""
         self._check_folders(path)
         try:
             status = os.lstat(self._prefix + path)
@@ -64,10 +64,10 @@ class WorkTree:
                 raise InvalidInput(
                     f"{path} is a symlink or a folder, not a plain file.", "Choose another path."
                 )
-            if paths.is_note(path):
+            if paths.is_note(path) and not first:
                 check_size(path, status.st_size)
             with open(self._prefix + path, "rb", buffering=0) as file:
-                return file.readall()
+                return file.read(first) if first else file.readall()
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -109,6 +109,13 @@ class WorkTree:
         with suppress(OSError):
             while path := path.rpartition("/")[0]:
                 os.rmdir(self._prefix + path)
+
+    def remove_empty_folder(self, path: str) -> bool:
+        with suppress(OSError, InvalidInput):
+            self._check_folders(path)
+            os.rmdir(self._prefix + path)
+            return True
+        return False
 
     def flush_folders(self, files: Iterable[str]) -> None:
         """Make these files' names survive a power cut."""

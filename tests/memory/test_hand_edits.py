@@ -89,11 +89,16 @@ def test_an_edit_that_cannot_be_committed_is_reported_and_never_overwritten(user
     assert user.synced() == {"a.md": "one", "b.md": "fine"}
 
 
-def test_an_edit_that_cannot_be_committed_still_turns_its_note_private(user):
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [(TOKEN, "utf-8"), ("é", "utf-16"), ("x" * 2**20, "utf-8")],
+    ids=["secret", "UTF-16", "large"],
+)
+def test_an_edit_that_cannot_be_committed_still_turns_its_note_private(user, text, encoding):
     user.write("a.md", "one")
-    (file := user.home.clone / "a.md").write_text(f"{PRIVATE}one {TOKEN}")
+    (file := user.home.clone / "a.md").write_text(PRIVATE + text, encoding)
     assert [problem["where"] for problem in user.status().problems] == ["a.md"]
-    assert user.synced() == {} and TOKEN in file.read_text()
+    assert user.synced() == {} and file.read_text(encoding) == PRIVATE + text
     file.write_text(f"{PRIVATE}two")
     assert user.memory.get("a.md").body == "two"
 

@@ -4,6 +4,7 @@ from hub.memory.committer import Committer
 from hub.memory.joining import join
 from hub.memory.replica import Replica
 from tests.fakes.git_server import GitServer
+from tests.remote.edits import LINES
 
 
 @pytest.fixture
@@ -26,3 +27,11 @@ def machine(make_user, server):
         return user
 
     return make
+
+
+@pytest.fixture
+def pair(machine):
+    first = machine("first")
+    first.write("a.md", f"---\nupdated: 2020-01-01\n---\n{LINES}")
+    first.exchange()
+    return first, machine("second")
