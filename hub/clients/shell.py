@@ -18,7 +18,7 @@ _ROUTINE = frozenset(
 )
 _ASSIGNMENT = re.compile(r"\w+=")
 _VALUE = r"""(?P<secret>"[^"\n]{0,400}+"|'[^'\n]{0,400}+'|[^\s"'`]++)"""
-_SECRET_NAME = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|auth)"
+_SECRET_NAME = r"(?i:pass(?:word|wd|phrase)?|pwd?|secret|token|key|credentials?|auth)"
 # `secrets.mask` knows credentials by their shape. These know them by their place.
 _SECRET_PLACES = tuple(
     re.compile(place + _VALUE)
@@ -30,6 +30,8 @@ _SECRET_PLACES = tuple(
         r"(?<!\S)(?:-u|--user)[ =]?[\"']?[^\s:]{0,100}+:",
         r"\b(?:mysql\w{0,8}|mariadb|mongosh|sshpass|login)\b[^\n&]{0,200}? -p ?",
         r"(?<!\w)pass:",
+        r"\bsecret set\b[^\n&]{0,200}? (?:--body|-b)[ =]",
+        r"\bsqlcmd\b[^\n&]{0,200}? -P ?",
         r"(?i:_auth(?:token)?|_password)[ \t]++",
         r"\bredis-cli\b[^\n&]{0,200}? -a ",
     )
@@ -55,13 +57,13 @@ def is_worth_keeping(command: str) -> bool:
     if len(command) > MAX_COMMAND or "\n" in command:
         return False
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
+    lexer.whitespace_split, lexer.commenters = True, ""
     try:
         words = list(lexer)
     except ValueError:
         return False
     # `make | tail`, `make; ls` and `make || true` succeed even when make fails.
-    if {"|", "|&", ";", "||", "&", "<<", "<<<", "!"} & set(words):
+    if {"|", "|&", ";", "||", "&", "<<", "<<<", "!"} & {word.strip("()") for word in words}:
         return False
     steps: list[list[str]] = [[]]
     for word in words:

@@ -41,6 +41,7 @@ async def catch_up(memory: Memory, timeout: float, only: set[str] | None = None)
             f"sink {sink.name}"
             for sink in status.sinks
             if sink.state in ("paused", "misconfigured")
+            or (sink.state == "stopped" and sink.name not in memory.committer.config.sinks)
             or (sink.state == "blocked" and sink.failed_at > began)
         }
         if memory.store.remote_url:

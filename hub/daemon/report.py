@@ -179,7 +179,7 @@ def _judge_sinks(status: Report, home: Home, configured: dict[str, Any], final: 
         elif sink.state == "stopped":
             sink.cause = "It is not in config.toml, and no runner is attached."
             sink.fix = f"Start it again, or forget it with `memstream sink remove {sink.name}`."
-        if not sink.caught_up and (sink.name in configured or sink.state != "stopped"):
+        if not sink.caught_up:
             status.behind.append(where)
         if sink.cause and where not in from_hub:
             status.problems.append(Problem(where=where, cause=sink.cause, fix=sink.fix))

@@ -2,11 +2,13 @@
 
 import fnmatch
 import inspect
+import os
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PrivateAttr, SecretStr, field_validator
@@ -103,6 +105,8 @@ class Sink(BaseModel):
     def target(self) -> str:
         """What names the place written to. When it changes, a mirror or an archive starts afresh."""
         value = getattr(self, self.target_setting) if self.target_setting else ""
+        if isinstance(value, Path):  # From another folder, the same words name another place.
+            return os.path.abspath(value.expanduser())
         return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
     async def open(self) -> None:
@@ -201,7 +205,9 @@ class Mirror(Sink):
 
 
 def takes(feed: Feed, event: Event) -> bool:
-    """A withdrawal has no tags, so only its path counts."""
+    """A withdrawal has no tags. An archive gets each one, since its filters may once have been wider."""
+    if event.withdrawn and feed.archive:
+        return True
     return feed.selects(event.path, None if event.withdrawn else event.tags) and feed.wants(event)
 
 

@@ -140,14 +140,23 @@ def _line(memory: Memory, note: Summary, passage: str | None, room: int) -> str 
     room -= len(f"{start}{end}".encode())
     if room < 10:
         return None
-    body = " ".join(memory.text_of(note).body[:20_000].split()) or note.topic
+    whole = memory.text_of(note)
+    text = whole.body[:20_000].strip()
+    if note.type == "verified_command":  # On one line, two commands would read as another.
+        text = " ⏎ ".join(line for line in text.splitlines() if line.strip() and not line.startswith("```"))
+    body = " ".join(text.split()) or note.topic
     most = _ENTRY_BYTES * (3 if _tier(note) < 3 else 1)
     if passage and len(body.encode()) > most:
         body = passage
-    if note.type is None and not body.lstrip("# ").startswith(note.topic):
+    has_title = note.type is None or whole.field("topic")
+    if has_title and not _letters(body[:1000]).startswith(_letters(note.topic)):
         body = f"{note.topic}: {body}"
     if len(body.encode()) > min(most, room):
         if room < _SHORTEST_BYTES:
             return None
         body = body.encode()[: min(most, room) - len("…".encode())].decode(errors="ignore") + "…"
     return f"{start}{body}{end}"
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))

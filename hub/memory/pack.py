@@ -144,7 +144,8 @@ def migrate(memory: Memory, source: str, *, dry_run: bool, author: Author) -> li
                 fields = {
                     "topic": title,
                     "tags": original.tags,
-                    "created": today(),
+                    "created": original.field("created") or today(),
+                    **{key: original.fields.get(key) for key in ("project", "type", "ttl", "pinned")},
                     "updated": today(),
                     "sync": not original.private,
                 }

@@ -72,13 +72,10 @@ def _resolve(memory: Memory, given: str | None) -> tuple[str | None, str]:
         raise InvalidInput("That is not a project.", "Give its folder, its git remote or a short name.")
     if given.startswith(("/", "~", "./", "../")) or given in (".", ".."):
         return _inspect(given)
-    with suppress(ValueError):
-        if "/" in given and (address := Address.parse(given)).host:
-            given = f"{address.host}/{address.path}"
-    given = given.lower() if "/" in given else given
+    given = _meaning(given) if "/" in given else given
     if folder := here(memory):
         name, top = _inspect(folder)
-        if given == name or _slug(given) in (_short(name), _short(top)):
+        if given in _spellings(name) or _slug(given) in (_short(name), _short(top)):
             return name, top
     return given, ""
 
@@ -90,14 +87,16 @@ def names(memory: Memory, given: str | None) -> tuple[str, ...]:
         return ("",)
     # An import may know a project only by the path of a checkout, or by its folder's name.
     meanings = {name: _meaning(name) for name in memory.index.read(listing.project_names)}
-    if "/" not in project:
+    if "/" in project:
+        full = {meant for meant in meanings.values() if project in _spellings(meant)[1:]}
+    else:
         full = {meant for meant in meanings.values() if "/" in meant and _short(meant) == _short(project)}
-        project = full.pop() if len(full) == 1 else project
+    project = full.pop() if len(full) == 1 else project
     short = {_short(project), _short(top)}
     return tuple(
         name
         for name, meant in meanings.items()
-        if meant == project or ("/" not in name and _slug(name) in short)
+        if meant in _spellings(project) or ("/" not in name and _slug(name) in short)
     )
 
 
@@ -107,7 +106,18 @@ def scope(memory: Memory, given: str | None) -> tuple[str, ...]:
 
 
 def _meaning(name: str) -> str:
-    return identify(name) if name.startswith(("/", "~/")) else name.lower()
+    if name.startswith(("/", "~/")):
+        return identify(name)
+    with suppress(ValueError):
+        if "/" in name and (address := Address.parse(name)).host:
+            name = f"{address.host}/{address.path}"
+    return name.lower()
+
+
+def _spellings(project: str) -> list[str]:
+    """A remote's project is also known as `owner/name`."""
+    host, _, rest = project.partition("/")
+    return [project, rest] if host and "/" in rest else [project]
 
 
 def _slug(name: str) -> str:

@@ -67,7 +67,8 @@ def remember(
         hidden = private or any(old.private for old in (*replaced, note) if old)
         fields = {"topic": _topic(text), "type": type, "project": name, "created": today()}
         content = _revived(note) if note else frontmatter.compose(fields, f"{text}\n")
-        for key, added in (("tags", tags), ("files", files), ("supersedes", [old.path for old in replaced])):
+        earlier = [_HIDDEN if old.private else facts.reference(old.path) for old in replaced]
+        for key, added in (("tags", tags), ("files", files), ("supersedes", earlier)):
             had = [] if note is None else note.tags if key == "tags" else facts.values(note, key)
             if new := [item for item in dict.fromkeys(map(str.strip, added)) if item and item not in had]:
                 content = frontmatter.set_field(content, key, had + new)
@@ -78,8 +79,9 @@ def remember(
             path, content, dated=note is None or content != note.content or _lapsed(note)
         )
         for old in replaced:
-            successor = _HIDDEN if hidden and not old.private else path  # A path quotes its fact.
-            transaction.put(old.path, frontmatter.set_field(old.content, "superseded_by", successor))
+            transaction.put(
+                old.path, frontmatter.set_field(old.content, "superseded_by", facts.reference(path))
+            )
         written.masked += masked
         if _lapsed(transaction.require(path)):
             written.warnings.append("Its expiry is in the past, so it will not be recalled.")

@@ -1,6 +1,7 @@
 """What a note's frontmatter says about the kind of memory that it is."""
 
 import hashlib
+import re
 import unicodedata
 from typing import Literal, get_args
 
@@ -24,6 +25,11 @@ def values(note: Note, key: str) -> list[str]:
     """A field that holds one value or a list of them."""
     value = note.fields.get(key) or []
     return [value] if isinstance(value, str) else value
+
+
+def reference(path: str) -> str:
+    """How one note names another. A fact's path quotes its text, which may be or become private."""
+    return re.sub(r"\A(facts/.*/)[^/]*-([0-9a-f]{8}(?:-\d+)?\.md)\Z", r"\1*-\2", path)
 
 
 def is_pinned(note: Note) -> bool:

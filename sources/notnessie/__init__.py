@@ -1,5 +1,6 @@
 """NotNessie's PostgreSQL database, read in one read-only transaction."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -128,7 +129,8 @@ class NotNessie(Source):
             ) from None
 
     def _connect(self) -> Connection[Any]:
-        url = self.url.get_secret_value()
+        # Prisma's `schema` is unknown to libpq, and the tables are looked for in every schema.
+        url = re.sub(r"(?<=[?&])schema=[^&]*&?", "", self.url.get_secret_value()).rstrip("?&")
         try:
             settings: dict[str, Any] = conninfo_to_dict(url)
         except psycopg.Error:  # Its message may quote the password.

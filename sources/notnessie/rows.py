@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, get_args
 
@@ -11,6 +12,8 @@ from sources.notnessie.schema import Table, plain
 _TYPES: dict[str, NoteType] = {plain(name): name for name in get_args(NoteType)} | {"projectfact": "note"}
 _CONFIDENCE = {"low": 0.3, "medium": 0.6, "high": 0.9}
 _FALSE = (None, False, 0, "", "0", "f", "false", "n", "no")
+_LIVE = ("active", "live", "current", "open", "approved", "verified")
+_GONE = ("t", "true", "y", "yes", "deleted", "removed", "trashed", "forgotten")
 
 
 def to_item(
@@ -25,7 +28,10 @@ def to_item(
     where, within = f"{table.name} {identifier[:80] if 'id' in value else 'row'}", f"{role} {project}"
     if not identifier:
         return Bad(where=table.name, why="A row has no id.")
-    if value.get("deleted") not in _FALSE:
+    if (is_deleted := _is_deleted(value.get("deleted"))) is None:
+        why = f"It is unclear whether `{_text(value['deleted'])[:40]}` in {table.fields['deleted']} means deleted."
+        return Bad(where=where, id=identifier, why=why)
+    if is_deleted:
         return Removed(id=identifier, where=where, within=within, why="deleted")
     title, text = _text(value.get("title")), _text(value.get("text"))
     kind: NoteType
@@ -65,6 +71,14 @@ def to_item(
     )
 
 
+def _is_deleted(value: Any) -> bool | None:
+    """The column may be a flag, a time or a status."""
+    if not isinstance(value, str) or re.match(r"\d", value):
+        return value not in _FALSE
+    word = value.strip().lower()
+    return False if word in (*_FALSE, *_LIVE) else True if word in _GONE else None
+
+
 def _text(value: Any) -> str:
     if value is None:
         return ""
@@ -72,6 +86,9 @@ def _text(value: Any) -> str:
 
 
 def _list(value: Any) -> list[str]:
+    if isinstance(value, str) and value.startswith("["):  # JSON in a text column.
+        with suppress(ValueError):
+            value = json.loads(value)
     items = value if isinstance(value, list) else [value]
     return [text for item in items if (text := _text(item))]
 

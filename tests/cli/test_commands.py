@@ -92,6 +92,12 @@ def test_migrate_splits_at_headings_and_keeps_the_original(user, prefix):
     assert "no MEMORY.md" in run("migrate", status=1).stderr
 
 
+def test_migrated_notes_keep_their_project_and_expiry(user):
+    user.write("MEMORY.md", "---\nproject: shop\nttl: 90d\n---\n## Plans\nText\n")
+    run("migrate")
+    assert [(note.field("project"), note.field("ttl")) for note in user.memory.notes()] == [("shop", "90d")]
+
+
 def test_validate_reports_errors_and_warnings(user):
     user.write("good.md", "---\ntopic: t\ncreated: 2020-01-01\nttl: 2020-01-02\n---\n")
     assert "0 errors, 1 warning" in run("validate").stdout

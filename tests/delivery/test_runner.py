@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -164,6 +165,15 @@ def test_filters_choose_what_a_sink_gets(user, receiver):
 def test_a_pattern_that_would_exclude_nothing_is_refused(user, receiver, pattern):
     result = user.run("sink", "add", "webhook", "--url", receiver.url, "--exclude", pattern, status=1)
     assert "each pattern by itself" in result.stderr
+
+
+def test_a_relative_path_is_another_target_in_another_folder(tmp_path, monkeypatch):
+    class Folder(Sink):
+        target_setting = "folder"
+        folder: Path
+
+    monkeypatch.chdir(tmp_path)
+    assert Folder(folder="copy").target() == str(tmp_path / "copy")
 
 
 def test_a_mirror_starts_from_the_current_state_and_coalesces(user, receiver):

@@ -7,6 +7,7 @@ from hub.mcp.toolkit import to_json
 from hub.memory import project
 from hub.memory.remember import remember
 from hub.memory.service import Memory
+from hub.notes import frontmatter
 from hub.recall import facts
 from tests.harness import AGENT, PRIVATE, git
 
@@ -112,6 +113,30 @@ def test_what_corrects_a_private_fact_is_private_and_a_public_one_does_not_name_
     assert tools.memory.get(tools.remember("Salary is 95", supersedes=hidden)).private
     tools.remember("Moving to Bergen", private=True, supersedes=public)
     assert "bergen" not in tools.memory.get(public).content.lower()
+
+
+@pytest.mark.parametrize("hidden", [0, 1], ids=["the old one", "the new one"])
+def test_a_fact_that_turns_private_leaves_no_word_in_the_one_that_it_is_linked_to(tools, user, hidden):
+    old = tools.remember("Alpha holds")
+    paths = [old, tools.remember("Omega holds", supersedes=old)]
+    user.write(paths[hidden], frontmatter.set_field(user.memory.get(paths[hidden]).content, "sync", False))
+    assert ("alpha", "omega")[hidden] not in str(user.synced()).lower()
+
+
+def test_a_context_gives_a_rules_title_and_the_lines_of_a_command(tools, user):
+    user.write("rule.md", "---\ntopic: Never push to main\ntype: constraint\n---\nIt broke twice.")
+    command = tools.remember("make test # all\nmake lint", type="verified_command", project="global")
+    assert tools.context().splitlines() == [
+        "- [constraint] Never push to main: It broke twice. (rule.md)",
+        f"- [verified_command] make test # all ⏎ make lint ({command})",
+    ]
+
+
+@pytest.mark.parametrize("name", ["acme/app", "https://example.com/Acme/app", "git@example.com:acme/app.git"])
+def test_a_note_names_its_project_as_people_do(tools, user, tmp_path, name):
+    user.write("rule.md", f"---\ntype: constraint\nproject: {name}\n---\nUse pnpm")
+    assert "pnpm" in tools.context(project=checkout(tmp_path / "a", "git@example.com:acme/app.git"))
+    assert "pnpm" not in tools.context(project=checkout(tmp_path / "b", "git@example.com:rival/app.git"))
 
 
 def test_a_project_is_its_remote_or_else_its_path(tmp_path):

@@ -129,6 +129,18 @@ def test_a_private_note_leaves_under_its_earlier_names_and_behind_overwrites_and
     assert "a new note with the old name" in left
 
 
+def test_a_note_that_was_archived_and_then_excluded_still_leaves_when_it_turns_private(user, s3):
+    user.configure(sinks={"archive": s3.table()})
+    user.write("work/a.md", "the surprise party")
+    user.sync()
+    assert "surprise" in s3.everything()
+    user.configure(sinks={"archive": s3.table(exclude=["work/"])})
+    user.sync()
+    user.write("work/a.md", PRIVATE + "the surprise party")
+    user.sync()
+    assert "surprise" not in s3.everything()
+
+
 def test_an_unrelated_memory_in_the_same_bucket_keeps_its_note_of_that_name(s3, drive, import_archive):
     work, personal = drive(), drive()
     for driver, text in ((work, "at work"), (personal, "confidential")):

@@ -94,6 +94,18 @@ def test_an_unclear_column_stops_the_import_until_it_is_mapped(memory, database)
     assert (note.expires, note.field("origin_ttl")) == (None, "2001-01-01")
 
 
+def test_a_status_column_and_json_in_text_are_understood(memory, database):
+    _, url = database("""
+        CREATE TABLE memories (id text, type text, content text, tags text, status text);
+        INSERT INTO memories VALUES ('1', 'decision', 'Kept', '["db", "sql"]', 'Active'),
+            ('2', 'decision', 'Gone', NULL, 'deleted'), ('3', 'decision', 'Odd', NULL, 'limbo');
+    """)
+    url += "&schema=public" if "?" in url else "?schema=public"
+    summary = run_import(memory, "notnessie", url=url, map={"memories.deleted": "status"})
+    assert counts(summary) == {"created": 1, "left_out": 1, "bad": 1}
+    assert [note.tags for note in memory.notes()] == [["db", "sql"]]
+
+
 def test_it_reads_through_a_server_side_cursor_in_a_read_only_transaction(memory, database):
     _, url = database(
         """CREATE VIEW memories AS SELECT 1 AS id, 'todo' AS type,

@@ -15,5 +15,5 @@ def command(file: str, dry_run: bool) -> None:
     """Split PACK's single-file memory into a note per `## ` heading."""
     with Memory(Home()) as memory:
         created = pack.migrate(memory, file, dry_run=dry_run, author=author())
-    summary = f"{'Would make' if dry_run else 'Made'} {plural(len(created), 'note')}; the original goes to legacy/{file}."
+    summary = f"{'Would make' if dry_run else 'Made'} {plural(len(created), 'note')}; the original is kept under legacy/."
     emit({"created": created, "dry_run": dry_run}, "\n".join([*created, summary]))
