@@ -1,12 +1,14 @@
+import random
+import re
 from collections import Counter
 
 import pytest
 
 from hub.memory import parts, replica
-from hub.memory.merge import is_conflict_copy
+from hub.memory.merge import is_conflict_copy, make_private
 from hub.memory.rebase import Rebase
 from hub.store.remote import Remote
-from tests.harness import PRIVATE, git
+from tests.harness import AGENT, PRIVATE, git
 from tests.remote.edits import converge, edit, move
 
 
@@ -151,3 +153,45 @@ def test_a_conflict_copy_that_went_up_in_a_part_is_not_overwritten(pair, monkeyp
     notes = converge(first, second)
     assert "ours" in notes[copy] and "THREE" not in notes[copy]
     assert all(word in "".join(notes.values()) for word in ("A remark", "THREE"))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_changes_on_two_machines_lose_no_line_and_publish_no_private_note(machine, monkeypatch, seed):
+    monkeypatch.setattr(parts, "SMALLEST", 2)
+    chance, first = random.Random(seed), machine("first")
+
+    def new_note(number):
+        return "---\ntitle: t\n---\n" + "".join(f"note{number} line{line}\n" for line in range(4))
+
+    for name in "ab":
+        first.write(f"{name}.md", new_note(name))
+    first.exchange()
+    second, added, private, deleted = machine("second"), {}, set(), set()
+    for number in range(16):
+        user, (path, other) = (
+            chance.choice([first, second]),
+            chance.sample(["a.md", "b.md", "c.md", "d.md"], 2),
+        )
+        if not (text := user.texts().get(path)):
+            user.write(path, new_note(number))
+            added[f"note{number} line0"] = f"note{number}"
+            continue
+        note = re.search(r"note\w+", text)[0]
+        match chance.choice(["edit", "edit", "move", "move", "move", "hide", "delete"]):
+            case "edit":
+                line = f"line{chance.randrange(4)}\n"
+                user.write(path, text.replace(line, f"{line}edit{number}.\n"))
+                added[f"edit{number}."] = note
+            case "move" if other not in user.texts():
+                move(user, path, other)
+            case "hide":
+                user.write(path, make_private(text))
+                private.add(note)
+            case "delete":
+                user.memory.delete(path, author=AGENT)
+                deleted.add(note)
+    for _ in range(4 * (seed % 2)):
+        second.replica._parts.shrink()
+    everything = "".join(converge(first, second).values())
+    assert [line for line, note in added.items() if note not in deleted and line not in everything] == []
+    assert private.isdisjoint(re.findall(r"note\w+", "".join(first.synced().values())))
