@@ -5,7 +5,7 @@ import errno
 import logging
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -18,6 +18,18 @@ DEFAULT_PORT = 3005
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own looks for its stop signal ten times a second, which is much of an idle hub's work."""
+        while not self.stop.is_set():
+            await self.on_tick(0)  # Renews the Date header.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self.stop.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # The hub handles them.
@@ -54,5 +66,5 @@ class Listener:
         try:
             await asyncio.shield(serving)
         finally:
-            server.should_exit = True
+            server.stop.set()
             await asyncio.wait([serving], timeout=3)
