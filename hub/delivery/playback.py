@@ -163,9 +163,10 @@ class Playback(Generic[S]):
         return mark if self.progress.resumed else None
 
     async def new_bookmark(self) -> Bookmark:
-        last = await self.stream.last(self.stream.layout.checkpoint)
+        last = await self.stream.last_checkpoint()
         assert last
-        return Bookmark(job=self._plan, began=last.sequence, sequence=0, message_id=last.message.id)
+        began, checkpoint = last
+        return Bookmark(job=self._plan, began=began, sequence=0, message_id=checkpoint.id)
 
     async def save(self, mark: Bookmark) -> None:
         await self.records.put(bookmark_key(self.sink.target()), mark)

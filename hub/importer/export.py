@@ -58,7 +58,8 @@ def pathmark_lines(memory: Memory, notes: list[Note]) -> Iterator[str]:
     for note in notes:  # Pathmark cannot index a repeated id, which a copied note would give.
         original = note.field("origin_id") if note.field("origin") == "pathmark" else None
         ids[note.path] = original if original and original not in taken else str(uuid.uuid5(_IDS, note.path))
-        taken.add(ids.setdefault(facts.reference(note.path), ids[note.path]))
+        taken.add(ids[note.path])
+        ids.setdefault(facts.reference(note.path), ids[note.path])  # As `superseded_by` names it.
     last_commit = datetime.fromtimestamp(memory.store.commit_at(memory.store.head()).commit_time, UTC)
     for note in notes:
         yield json.dumps(_record(note, ids, last_commit), ensure_ascii=False, separators=(",", ":")) + "\n"

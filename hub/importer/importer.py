@@ -207,14 +207,17 @@ class _Pass:
                 message = f"{subject}\n\n{trailer(importer.kind, self._owner)}"
                 commit = transaction.commit(message, Author(importer.name, "import"))
         self._ledger.save(commit)
-        if self._hidden and not importer.dry_run:
-            with (
-                self._memory.transaction() as transaction
-            ):  # With no trailer: they do not become the import's.
-                for note in filter(None, map(transaction.read, self._hidden)):
-                    transaction.put(note.path, make_private(note.content), dated=False)
-                transaction.commit(f"Follow {importer.name}", Author(importer.name, "import"))
-        self._hidden = []
+        hidden, self._hidden = self._hidden, []
+        if hidden and not importer.dry_run:
+            self._make_private(hidden)
+
+    def _make_private(self, hidden: list[str]) -> None:
+        """In a commit with no trailer, so that the notes do not become the import's."""
+        name = self._importer.name
+        with self._memory.transaction() as transaction:
+            for note in filter(None, map(transaction.read, hidden)):
+                transaction.put(note.path, make_private(note.content), dated=False)
+            transaction.commit(f"Follow {name}", Author(name, "import"))
 
     def _was_promoted(self, note: Note) -> bool:
         store, sha = self._memory.store, self._ledger.notes[note.path].sha or ""

@@ -11,6 +11,7 @@ from hub import launcher
 from hub.config import Config, config_version, load_config
 from hub.errors import ConfigError, InvalidInput, Problem
 from hub.memory.catalog import Catalog
+from hub.memory.merge import make_private
 from hub.notes import frontmatter, index_file, paths, secrets
 from hub.notes.note import MAX_BYTES, decode, keep_private
 from hub.store.repository import Author, Store
@@ -216,7 +217,7 @@ class Committer:
             text = (store.work.read(path, MAX_BYTES) or b"").replace(b"\0", b"").decode(errors="ignore")
             note = store.note(path, store.entry(store.head(), path))
             if note and not note.private and frontmatter.sync_setting(text) is False:
-                entry = store.blob(frontmatter.set_field(note.content, "sync", False).encode())
+                entry = store.blob(make_private(note.content).encode())
                 self.commit({path: entry}, f"Update {path}", BY_HAND, leave=[path])
 
     def _refuse_secrets(self, path: str, text: str) -> None:

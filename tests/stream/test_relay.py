@@ -107,17 +107,21 @@ def test_a_private_path_appears_nowhere(user):
     assert [message.paths for message in user.messages() if isinstance(message, Order)] == [["a.md"]]
 
 
+def change_at_random(user, chance, number, *, delete_below, move_below, private_below):
+    path, other = chance.sample([f"{name}.md" for name in "abcdef"], 2)
+    exists, action = user.memory.get(path), chance.random()
+    if exists and action < delete_below:
+        user.memory.delete(path, author=AGENT)
+    elif exists and action < move_below and not user.memory.get(other):
+        move(user, path, other)
+    else:
+        user.write(path, f"---\nsync: {chance.random() > private_below}\n---\nversion {number}")
+
+
 def test_folding_the_stream_gives_the_synced_notes_through_random_changes(user):
     chance = random.Random(3)
     for number in range(250):
-        path, other = chance.sample([f"{name}.md" for name in "abcdef"], 2)
-        exists, action = user.memory.get(path), chance.random()
-        if exists and action < 0.2:
-            user.memory.delete(path, author=AGENT)
-        elif exists and action < 0.45 and not user.memory.get(other):
-            move(user, path, other)
-        else:
-            user.write(path, f"---\nsync: {chance.random() > 0.25}\n---\nversion {number}")
+        change_at_random(user, chance, number, delete_below=0.2, move_below=0.45, private_below=0.25)
         if chance.random() < 0.15:
             user.sync()
             assert user.folded() == user.synced()
@@ -132,14 +136,7 @@ def test_a_rebuilt_stream_withdraws_in_the_same_commits_as_one_that_grew(user, s
     chance = random.Random(seed)
     user.sync()
     for number in range(60):
-        path, other = chance.sample([f"{name}.md" for name in "abcdef"], 2)
-        exists, action = user.memory.get(path), chance.random()
-        if exists and action < 0.15:
-            user.memory.delete(path, author=AGENT)
-        elif exists and action < 0.6 and not user.memory.get(other):
-            move(user, path, other)
-        else:
-            user.write(path, f"---\nsync: {chance.random() > 0.2}\n---\nversion {number}")
+        change_at_random(user, chance, number, delete_below=0.15, move_below=0.6, private_below=0.2)
         user.sync()
     grown = {(event.path, event.commit, event.id) for event in user.events()}
     rebuild(user)
